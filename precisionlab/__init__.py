@@ -1,0 +1,38 @@
+"""A numerical accuracy lab for Ascend NPU operators. `docs/python.md` describes every name here."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from precisionlab.catalog.kernel import Kernel as Kernel
+    from precisionlab.catalog.kernel import kernel as kernel
+    from precisionlab.errors import LabError as LabError
+    from precisionlab.errors import Unsupported as Unsupported
+
+__version__ = "0.1.0"
+
+# Each name loads on first use, so that the command line starts without numba, pandas or matplotlib.
+_HOMES = {
+    "Kernel": "catalog.kernel",
+    "LabError": "errors",
+    "Unsupported": "errors",
+    "kernel": "catalog.kernel",
+}
+_MODULES: dict[str, str] = {}
+
+__all__ = sorted([*_HOMES, *_MODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        value: Any = importlib.import_module(f"{__name__}.{_MODULES[name]}")
+    elif name in _HOMES:
+        value = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    else:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

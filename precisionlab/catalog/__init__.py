@@ -1,0 +1,1 @@
+"""Kernels, and the built-in instructions, library functions and operators by name."""

@@ -1,0 +1,1 @@
+"""Number formats as data, rounding, and the conversion between bits and values."""
