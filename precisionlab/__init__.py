@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from precisionlab.catalog.kernel import Kernel as Kernel
     from precisionlab.catalog.kernel import kernel as kernel
+    from precisionlab.catalog.registry import op as op
     from precisionlab.errors import LabError as LabError
     from precisionlab.errors import Unsupported as Unsupported
 
@@ -17,6 +18,7 @@ _HOMES = {
     "LabError": "errors",
     "Unsupported": "errors",
     "kernel": "catalog.kernel",
+    "op": "catalog.registry",
 }
 _MODULES: dict[str, str] = {}
 

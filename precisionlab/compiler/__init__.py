@@ -6,9 +6,9 @@ from typing import Any, TypeVar, cast
 import numba
 
 from precisionlab.compiler.cache import attach_cache, helpers_of
-from precisionlab.compiler.intrinsics import bits32, bits64, float32_of, float64_of, fma
+from precisionlab.compiler.intrinsics import bits32, bits64, float32_of, float64_of, fma, horner
 
-__all__ = ["bits32", "bits64", "float32_of", "float64_of", "fma", "inline", "jit"]
+__all__ = ["bits32", "bits64", "float32_of", "float64_of", "fma", "horner", "inline", "jit"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

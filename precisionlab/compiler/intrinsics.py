@@ -1,16 +1,29 @@
-"""Fused multiply-add and bit casts, for compiled code only."""
+"""Fused multiply-add, polynomials and bit casts, for compiled code only."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from numba import types
 from numba.extending import intrinsic
+
+Real = TypeVar("Real")
 
 
 def _fma(_context: Any, a: Any, b: Any, c: Any) -> Any:
     """a*b + c with one rounding: in float32 when all three are float32, else in float64."""
     kind = types.float32 if a == b == c == types.float32 else types.float64
     return kind(kind, kind, kind), lambda _context, builder, _signature, operands: builder.fma(*operands)
+
+
+def _horner(_context: Any, coefficients: Any, x: Any) -> Any:
+    """A polynomial in float64, highest power first, one fma a step. Unrolled, which a loop would not be."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        terms = [builder.extract_value(operands[0], i) for i in range(len(coefficients))]
+        return functools.reduce(lambda total, term: builder.fma(total, operands[1], term), terms)
+
+    return types.float64(coefficients, types.float64), generate
 
 
 def _bit_cast(source: Any, target: Any) -> Any:
@@ -20,7 +33,8 @@ def _bit_cast(source: Any, target: Any) -> Any:
     return intrinsic(lambda _context, value: (target(source), generate))
 
 
-fma: Callable[[Any, Any, Any], Any] = intrinsic(_fma)
+fma: Callable[[Real, Real, Real], Real] = intrinsic(_fma)
+horner: Callable[[tuple[float, ...], float], float] = intrinsic(_horner)
 
 # float64 bits are signed: numba turns a mix of uint64 and int64 into float64.
 bits64: Callable[[float], int] = _bit_cast(types.float64, types.int64)

@@ -1,5 +1,6 @@
 """The number formats, as data."""
 
+import functools
 import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -68,7 +69,7 @@ class Format:
         """The `taper` argument of compiled loops. None lets the compiler drop the HiF8 branches."""
         return True if self.tapered else None
 
-    @property
+    @functools.cached_property
     def grid(self) -> Grid:
         if not self.is_float:
             # The magnitude of the least integer: the upper end is the concern of the cast.

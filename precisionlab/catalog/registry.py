@@ -1,0 +1,19 @@
+"""The catalogue: every built-in kernel, by name."""
+
+from typing import Any
+
+from precisionlab.catalog.instructions import INSTRUCTIONS
+from precisionlab.catalog.kernel import Kernel
+from precisionlab.errors import choose
+
+SECTIONS: dict[str, dict[str, Kernel]] = {
+    "instruction": INSTRUCTIONS,
+}
+CATALOGUE = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+
+ALIASES = {"log": "ln", "divide": "div", "multiply": "mul", "subtract": "sub", "fma": "mul_add"}
+
+
+def op(name: str, /, **options: Any) -> Kernel:
+    """A built-in instruction, library function or operator, with options bound."""
+    return CATALOGUE[choose("op", name, CATALOGUE, ALIASES)].bind(**options)

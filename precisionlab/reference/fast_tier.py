@@ -1,0 +1,163 @@
+"""The first tier: every operation of the graph on arrays of float64 intervals."""
+
+import functools
+import math
+
+import numpy as np
+
+from precisionlab.compiler import inline, jit
+from precisionlab.formats.arrays import flat
+from precisionlab.formats.bits import widen
+from precisionlab.formats.format import Array
+from precisionlab.machine.dispatch import Number
+from precisionlab.reference import elementary, intervals
+from precisionlab.reference.intervals import HUGE, INF, TINY, Interval, pick, sum_down, two_sum
+from precisionlab.reference.loops import (
+    Bounds,
+    Routine,
+    binary,
+    blank,
+    in_float64,
+    is_float32_data,
+    point_loop,
+    unary,
+)
+
+_load_float64 = point_loop(intervals.point)
+
+
+def load(data: Array) -> Bounds:
+    values = flat(widen(data))
+    if values.itemsize == 4:
+        return values, values
+    out = blank(values.size)
+    _load_float64(values, *out)
+    return out
+
+
+def enclose_number(number: Number) -> Interval:
+    """The point, or the two floats around it, within the range of the interval arithmetic."""
+    if number == 0 or (isinstance(number, float) and not math.isfinite(number)):
+        return float(number), float(number)
+    if number < 0:
+        lo, hi = enclose_number(-number)
+        return -hi, -lo
+    if not TINY <= number <= HUGE:
+        return (0.0, TINY) if number < TINY else (HUGE, INF)
+    near = float(number)
+    return (math.nextafter(near, 0) if near > number else near), (
+        math.nextafter(near, INF) if near < number else near
+    )
+
+
+def load_number(number: Number, size: int) -> Bounds:
+    lo, hi = enclose_number(number)
+    return _filled(lo.hex(), hi.hex(), size)
+
+
+@functools.lru_cache(maxsize=64)
+def _filled(lo_hex: str, hi_hex: str, size: int) -> Bounds:
+    """Keyed by text, in which -0 is not 0 and NaN equals itself."""
+    lo, hi = float.fromhex(lo_hex), float.fromhex(hi_hex)
+    with np.errstate(over="ignore"):
+        fits_float32 = lo == hi == float(np.float32(lo))
+    ends = np.full(size, lo, np.float32 if fits_float32 else np.float64)
+    return ends, (ends if lo_hex == hi_hex else np.full(size, hi))
+
+
+@inline
+def _lower_sum(ends: Array, sign: float) -> float:
+    """A lower bound of the sum of sign * ends, exact where the sum is a float.
+
+    Each addition's error is added up apart, and the errors of that second sum are bounded by twice
+    their rounded absolute sum.
+    """
+    total, errors, lost, unbounded = -0.0, 0.0, 0.0, False
+    for end in ends:
+        term = min(sign * end, HUGE)
+        unbounded |= term < -HUGE
+        total, error = two_sum(total, term)
+        errors, second_error = two_sum(errors, error)
+        lost += abs(second_error)
+    rest = sum_down(errors, -2 * lost)
+    return -INF if unbounded else (total if rest == 0 else sum_down(total, rest))
+
+
+@jit
+def _sum_rows(terms_lo: Array, terms_hi: Array, lo: Array, hi: Array) -> None:
+    for row in range(lo.size):
+        special, unknown = 0.0, False
+        for i in range(terms_lo.shape[1]):
+            term = terms_lo[row, i], terms_hi[row, i]
+            unknown |= intervals.is_unknown(term)
+            if intervals.is_nonfinite(term):
+                special += term[0]
+        lower, upper = _lower_sum(terms_lo[row], 1.0), -_lower_sum(terms_hi[row], -1.0)
+        # An exact zero takes its sign from the terms themselves, not from their negatives.
+        total = lower, (lower if lower == upper else upper)
+        lo[row], hi[row] = pick(unknown, (-INF, INF), pick(special != 0, (special, special), total))
+
+
+def sum_rows(terms: Bounds, rows: int) -> Bounds:
+    if not terms[0].size:
+        return np.zeros(rows), np.zeros(rows)
+    out = blank(rows)
+    lo, hi = in_float64(terms)
+    _sum_rows(lo.reshape(rows, -1), hi.reshape(rows, -1), *out)
+    return out
+
+
+@jit
+def _select_all(mask: Bounds, yes: Bounds, no: Bounds, lo: Array, hi: Array) -> None:
+    (mask_lo, mask_hi), (yes_lo, yes_hi), (no_lo, no_hi) = mask, yes, no
+    for i in range(lo.size):
+        chosen = pick(mask_lo[i] != 0, (yes_lo[i], yes_hi[i]), (no_lo[i], no_hi[i]))
+        lo[i], hi[i] = pick(mask_lo[i] == mask_hi[i], chosen, (-INF, INF))
+
+
+def _select(mask: Bounds, yes: Bounds, no: Bounds) -> Bounds:
+    out = blank(mask[0].size)
+    _select_all(in_float64(mask), in_float64(yes), in_float64(no), *out)
+    return out
+
+
+@jit
+def _round_all(a_lo: Array, a_hi: Array, mode: int, lo: Array, hi: Array) -> None:
+    for i in range(lo.size):
+        lo[i], hi[i] = intervals.round_whole((a_lo[i], a_hi[i]), mode)
+
+
+def _round(a: Bounds, mode: int) -> Bounds:
+    out = blank(a[0].size)
+    _round_all(*in_float64(a), mode, *out)
+    return out
+
+
+def _keeping_float32(ufunc: np.ufunc, general: Routine) -> Routine:
+    """A sign change of exact data is exact data, on which the next operation is cheaper."""
+    return lambda a: (ufunc(a[0]),) * 2 if is_float32_data(a) else general(a)
+
+
+ROUTINES: dict[str, Routine] = {
+    "add": binary(intervals.add, intervals.add_points),
+    "sub": binary(intervals.sub, intervals.sub_points),
+    "mul": binary(intervals.mul, intervals.mul_points),
+    "div": binary(intervals.div, intervals.div_points),
+    "sqrt": unary(intervals.sqrt, intervals.sqrt_point),
+    "exp": unary(elementary.exp, elementary.exp_point),
+    "ln": unary(elementary.ln, elementary.ln_point),
+    "neg": _keeping_float32(np.negative, unary(intervals.neg)),
+    "abs": _keeping_float32(np.absolute, unary(intervals.absolute)),
+    "copysign": binary(intervals.copysign),
+    "max": binary(intervals.maximum),
+    "min": binary(intervals.minimum),
+    "lt": binary(intervals.less),
+    "le": binary(intervals.less_equal),
+    "eq": binary(intervals.equal),
+    "select": _select,
+    "round": _round,
+}
+
+
+def apply(op: str, detail: object, operands: list[Bounds]) -> Bounds:
+    return ROUTINES[op](*operands) if detail is None else ROUTINES[op](*operands, detail)

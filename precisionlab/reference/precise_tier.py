@@ -1,0 +1,80 @@
+"""The last tier: the graph's operations on exact fractions and mpmath intervals, an element at a time."""
+
+import operator
+import threading
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from precisionlab.formats.bits import to_float64
+from precisionlab.formats.format import Array
+from precisionlab.machine.dispatch import Number
+from precisionlab.reference import reals
+from precisionlab.reference.graph import Node
+from precisionlab.reference.loops import Bounds
+from precisionlab.reference.reals import Real
+
+PRECISIONS = (160, 640, 2560)
+"""The budget of each element, in bits. What the last cannot decide is counted `undecided`."""
+
+MPMATH_LOCK = threading.RLock()
+"""mpmath caches constants and keeps its precision in globals."""
+
+ROUTINES: dict[str, Callable[..., Real]] = {
+    "add": reals.add,
+    "sub": reals.sub,
+    "mul": reals.mul,
+    "div": reals.div,
+    "sqrt": reals.sqrt,
+    "exp": reals.exp,
+    "ln": reals.ln,
+    "neg": reals.neg,
+    "abs": reals.absolute,
+    "copysign": reals.copysign,
+    "max": reals.maximum,
+    "min": reals.minimum,
+    "lt": reals.comparison(operator.lt),
+    "le": reals.comparison(operator.le),
+    "eq": reals.comparison(operator.eq),
+    "round": reals.round_whole,
+}
+"""Each takes known operands, then the node's detail if it has one, then the precision."""
+
+
+def _column(values: Iterable[Real]) -> Array:
+    return np.fromiter(values, dtype=object)
+
+
+class PreciseTier:
+    batch = 1 << 9
+
+    def __init__(self, precision: int) -> None:
+        self.precision = precision
+
+    def load(self, data: Array) -> Array:
+        return _column(map(reals.exactly, to_float64(data).tolist()))
+
+    def number(self, number: Number) -> Array:
+        return _column([reals.exactly(number)])
+
+    def sum(self, terms: Array, rows: int) -> Array:
+        return _column(map(self._total, terms.reshape(rows, -1)))
+
+    def _total(self, terms: Array) -> Real:
+        total: Real = -0.0 if terms.size else 0.0
+        for term in terms:
+            total = None if total is None or term is None else reals.add(total, term, self.precision)
+        return total
+
+    def bounds(self, values: Array) -> Bounds:
+        lo, hi = np.array([reals.bounds(value) for value in values]).T.copy()
+        return lo, hi
+
+    def apply(self, node: Node, operands: list[Array]) -> Array:
+        rows = zip(*operands, strict=True)
+        if node.op == "select":
+            return _column(None if mask is None else (yes if mask else no) for mask, yes, no in rows)
+        routine = ROUTINES[node.op]
+        settings = (self.precision,) if node.detail is None else (node.detail, self.precision)
+        with MPMATH_LOCK:
+            return _column(None if None in row else routine(*row, *settings) for row in rows)

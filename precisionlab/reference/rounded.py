@@ -1,0 +1,116 @@
+"""Correctly rounded values: of any exact output, and quickly of the chips' primitive functions."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from precisionlab.compiler import bits32, float32_of, inline, jit
+from precisionlab.errors import LabError
+from precisionlab.formats.bits import encode
+from precisionlab.formats.format import FP32, Array, Format, Grid
+from precisionlab.formats.rounding import RINT, exponent_of, power_of_two, round_nearest, round_value
+from precisionlab.reference import elementary, intervals
+from precisionlab.reference.intervals import Interval, is_negative, magnitude, odd_ends, straddles_zero
+from precisionlab.reference.machine import ExactMachine
+from precisionlab.reference.truth import Truth
+
+_DOUBT = np.uint32(0xFFFFFFFF)
+_NAN = np.uint32(0x7FFFFFFF)
+
+
+@inline
+def _round_interval(a: Interval, grid: Grid, taper: bool | None, mode: int | None) -> tuple[float, bool]:
+    """The value that the whole interval rounds to, and whether it fails to agree on one.
+
+    No `mode` is to nearest. With one, a magnitude past the format's last binade overflows in every
+    direction, as in the chips' primitives.
+    """
+    small, large = odd_ends(magnitude(a))
+    sign = -1.0 if is_negative(a) else 1.0
+    if mode is None:
+        first, last = round_nearest(sign * small, grid, taper), round_nearest(sign * large, grid, taper)
+    else:
+        limit = power_of_two(exponent_of(grid.largest) + 1)
+        first = round_value(sign * (math.inf if small >= limit else small), grid, taper, mode)
+        last = round_value(sign * (math.inf if large >= limit else large), grid, taper, mode)
+    agree = (first == last) | ((first != first) & (last != last))
+    return first, (not agree) | straddles_zero(a)
+
+
+@jit
+def _round_all(lo: Array, hi: Array, grid: Grid, taper: bool | None, mode: int | None) -> tuple[Array, Array]:
+    values, doubts = np.empty(lo.size), np.empty(lo.size, np.bool_)
+    for i in range(lo.size):
+        values[i], doubts[i] = _round_interval((lo[i], hi[i]), grid, taper, mode)
+    return values, doubts
+
+
+def round_truth(truth: Truth, format: Format, mode: int | None = None) -> tuple[Array, Array]:
+    """The rounded values as float64, and a mask of those that stayed undecided."""
+    settings = format.grid, format.taper, mode
+    values, doubts = _round_all(truth.lo, truth.hi, *settings)
+    hard = np.flatnonzero(doubts)
+    truth.tighten(hard, lambda _indices, lo, hi: _round_all(lo, hi, *settings)[1])
+    values[hard], doubts[hard] = _round_all(truth.lo[hard], truth.hi[hard], *settings)
+    return values, doubts
+
+
+def correctly_rounded_array(truth: Truth, format: Format) -> Array:
+    values, doubts = round_truth(truth, format)
+    if doubts.any():
+        raise LabError(
+            f"the reference is undecided for {doubts.sum()} element(s), first at index {doubts.argmax()}: "
+            "the exact value is, or is extremely near, zero or a tie. sweep and measure count such elements"
+        )
+    return encode(values, format)
+
+
+def _primitive_loop(on_point: Any) -> Any:
+    def loop(x: Array, grid: Grid, taper: bool | None, mode: int | None, flush: float, out: Array) -> int:
+        """Magnitudes under `flush` become zero, going in and coming out. Doubts are written as _DOUBT."""
+        doubts = 0
+        for i in range(x.size):
+            operand: float = np.float64(x[i])
+            operand = math.copysign(0.0, operand) if abs(operand) < flush else operand
+            value, doubt = _round_interval(on_point(operand), grid, taper, mode)
+            out[i] = float32_of(_DOUBT if doubt else _primitive_bits(value, flush))
+            doubts += doubt
+        return doubts
+
+    return jit(loop)
+
+
+@inline
+def _primitive_bits(value: float, flush: float) -> Any:
+    kept = math.copysign(0.0, value) if abs(value) < flush else value
+    return _NAN if value != value else bits32(np.float32(kept))
+
+
+@inline
+def _rsqrt_point(x: float) -> Interval:
+    return intervals.div((1.0, 1.0), intervals.sqrt_point(x))
+
+
+_PRIMITIVES = {
+    "exp": _primitive_loop(elementary.exp_point),
+    "ln": _primitive_loop(elementary.ln_point),
+    "rsqrt": _primitive_loop(_rsqrt_point),
+}
+
+
+def round_function(name: str, x: Array, format: Format, mode: int, flush: bool = False) -> Array:
+    """exp, ln or rsqrt of flat float32 values, rounded to `format` in `mode`, as float32.
+
+    `flush` turns subnormal operands, and results that are subnormal once rounded, into zeros.
+    """
+    direction = None if mode == RINT else mode
+    threshold = format.smallest_normal if flush else 0.0
+    out = np.empty_like(x)
+    if _PRIMITIVES[name](x, format.grid, format.taper, direction, threshold, out):
+        hard = np.flatnonzero(out.view(np.uint32) == _DOUBT)
+        exact = getattr(ExactMachine().enter(FP32), name)(x[hard])
+        # These functions are irrational wherever the first tier is in doubt, so none stays undecided.
+        values, _ = round_truth(Truth.of(exact.payload), format, direction)
+        out[hard] = np.where(abs(values) < threshold, np.copysign(0.0, values), values)
+    return out
