@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 from precisionlab.errors import OperandError, choose
-from precisionlab.formats.format import BOOL, FP16, FP32, FormatLike, get_format
+from precisionlab.formats.format import BOOL, FP16, FP32, Format, FormatLike, get_format
 from precisionlab.machine.dispatch import Operand, common_shape
 from precisionlab.machine.instruction import (
     ALGOS,
@@ -17,6 +17,7 @@ from precisionlab.machine.instruction import (
     VERSIONS,
 )
 from precisionlab.machine.movement import Movement
+from precisionlab.machine.value import Value
 
 _ROUNDING_ALIASES = {f"cast_{mode}": mode for mode in CAST_MODES}
 
@@ -93,6 +94,39 @@ class Machine(Movement):
     def relu(self, x: Operand) -> Any:
         return self._plain("relu", x)
 
+    def _admit(self, op: str, format: Format, result: Format) -> None:
+        """A chip refuses here a composite instruction that it lacks, though it has all of its steps."""
+
+    def _composite(self, op: str, *operands: Operand, result: Format | None = None) -> tuple[Value, ...]:
+        values = self._alike(op, *operands)
+        self._admit(op, values[0].format, result or values[0].format)
+        return values
+
+    def mul_add_relu(self, a: Operand, b: Operand, c: Operand) -> Any:
+        """relu(a*b + c), fused where `mul_add` is."""
+        return self.relu(self.mul_add(*self._composite("mul_add_relu", a, b, c)))
+
+    def abs_sub(self, a: Operand, b: Operand) -> Any:
+        """|a - b|."""
+        return self.abs(self.sub(*self._composite("abs_sub", a, b)))
+
+    def exp_sub(self, a: Operand, b: Operand) -> Any:
+        """exp(a - b) in fp32, to which narrower operands are widened first."""
+        left, right = self._composite("exp_sub", a, b, result=FP32)
+        return self.exp(self.sub(self.cast(left, FP32), self.cast(right, FP32)))
+
+    def muls_cast(self, x: Operand, scale: Operand) -> Any:
+        """An fp32 product, cast to fp16 with ties away from zero."""
+        return self.cast(self.mul(*self._composite("muls_cast", x, scale, result=FP16)), FP16, "round")
+
+    def pair_sum(self, x: Operand) -> Any:
+        """The sums of neighbouring pairs along the last axis. A missing partner counts as +0."""
+        (value,) = self._composite("pair_sum", x)
+        if not value.shape:
+            raise OperandError("pair_sum: a 0-d operand has no last axis to reduce")
+        even = self.pad(value, [(0, 0)] * (value.ndim - 1) + [(0, value.shape[-1] % 2)])
+        return self.add(even[..., 0::2], even[..., 1::2])
+
     def cast(
         self, x: Operand, to: FormatLike, mode: str | None = None, *, saturate: bool | None = None
     ) -> Any:
@@ -102,7 +136,7 @@ class Machine(Movement):
         """
         value, target = self._value(x), get_format(to)
         if mode is None and value.format is target:
-            return self._deliver(value)
+            return value if self.in_kernel else value.payload.copy()
         spelled = None if mode is None else choose("rounding mode", mode, CAST_MODES, _ROUNDING_ALIASES)
         return self._issue("cast", (value,), {"mode": spelled, "saturate": saturate}, target)
 

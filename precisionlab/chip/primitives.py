@@ -1,0 +1,99 @@
+"""The hardware's divider and square root under each primitive model, and the fused multiply-add.
+
+A quotient or root of p-bit operands is either a q-bit number or a relative 2^-(p+q), for roots 2^-(2q+1),
+away from all of them. So float64 shows on which side of every fp32 rounding boundary it lies, and
+float32 does the same for the narrower formats.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from precisionlab.chip.models import RATE_MATCHED
+from precisionlab.compiler import bits32, bits64, float32_of, float64_of, fma, inline, jit
+from precisionlab.formats.bits import widen_fp16
+from precisionlab.formats.format import Array, Grid
+from precisionlab.formats.narrowing import INFINITY, SIGN, Plan, code_of, narrow_one, u32
+from precisionlab.formats.rounding import AWAY, TRUNC, round_nearest
+
+
+@inline
+def flushed(x: Any, flush: bool) -> Any:
+    bits = bits32(x)
+    return float32_of(u32(bits & SIGN) if flush & (u32(bits & INFINITY) == 0) else bits)
+
+
+@inline
+def to_fp32(wide: float, mode: int) -> Any:
+    """A float64 rounded to float32 as a primitive does it: from 2^128 on it is infinite in every mode."""
+    nearest = np.float32(wide)
+    if mode == TRUNC:
+        return float32_of(bits32(nearest) - u32((abs(nearest) > abs(wide)) & (abs(wide) < 2.0**128)))
+    if mode == AWAY:
+        return float32_of(bits32(nearest) + u32(abs(nearest) < abs(wide)))
+    return nearest
+
+
+@inline
+def divide(a: Any, b: Any, mode: int, flush: bool) -> Any:
+    quotient = np.float64(flushed(a, flush)) / np.float64(flushed(b, flush))
+    # Keep 27 of the 53 bits. No quotient is a tie there, and a float32's NaN has nothing in those bits.
+    cut = (1 << 26) - 1 if mode == RATE_MATCHED else 0
+    return flushed(to_fp32(float64_of((bits64(quotient) + (cut >> 1)) & ~cut), mode), flush)
+
+
+@inline
+def root(x: Any, mode: int, flush: bool) -> Any:
+    return to_fp32(np.sqrt(np.float64(flushed(x, flush))), mode)
+
+
+@inline
+def two_sum(a: float, b: float) -> tuple[float, float]:
+    """The rounded sum, and exactly what it lost."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+@inline
+def to_odd(total: float, lost: float) -> float:
+    """total + lost rounded to odd, from which a narrower format rounds as from the exact sum."""
+    toward_zero = bits64(total) - ((lost < 0) != (total < 0))
+    return float64_of(toward_zero | 1) if (lost != 0) & (abs(total) < math.inf) else total
+
+
+@jit
+def divide_fp32(a: Array, b: Array, mode: int, flush: bool, out: Array) -> None:
+    for i in range(out.size):
+        out[i] = code_of(divide(float32_of(a[i]), float32_of(b[i]), mode, flush))
+
+
+@inline
+def _fp16_operand(code: Any, flush: bool) -> Any:
+    return widen_fp16(u32(code & 0x8000) if flush & (u32(code & 0x7C00) == 0) else u32(code))
+
+
+@jit
+def divide_fp16(a: Array, b: Array, plan: Plan, flush: bool, out: Array) -> None:
+    for i in range(out.size):
+        out[i] = narrow_one(_fp16_operand(a[i], flush) / _fp16_operand(b[i], flush), plan)
+
+
+@jit
+def root_fp32(x: Array, mode: int, flush: bool, out: Array) -> None:
+    for i in range(out.size):
+        out[i] = code_of(root(float32_of(x[i]), mode, flush))
+
+
+@jit
+def fused_fp32(a: Array, b: Array, c: Array, out: Array) -> None:
+    for i in range(out.size):
+        out[i] = code_of(fma(a[i], b[i], c[i]))
+
+
+@jit
+def fused_narrow(a: Array, b: Array, c: Array, grid: Grid, taper: bool | None, out: Array) -> None:
+    for i in range(out.size):
+        total, lost = two_sum(np.float64(a[i]) * np.float64(b[i]), np.float64(c[i]))
+        out[i] = round_nearest(to_odd(total, lost), grid, taper)

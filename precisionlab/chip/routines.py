@@ -1,0 +1,108 @@
+"""From an entry of a profile to the code that runs it, and from whole arrays to blocks of codes."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from precisionlab.chip import bitwise, division, estimates, precise, reductions
+from precisionlab.chip.models import Models
+from precisionlab.chip.profile import ALGO_OPS, Entry, Profile
+from precisionlab.chip.unit import Unit
+from precisionlab.formats.arrays import BLOCK, boxes, flat
+from precisionlab.formats.bits import to_bits
+from precisionlab.formats.format import FP16, Array, Format
+from precisionlab.machine.value import Shape
+
+Routine: TypeAlias = Callable[..., Array]
+
+_ELEMENTWISE: dict[str, Routine] = {
+    **{op: getattr(Unit, op) for op in ("add", "sub", "mul", "max", "min", "relu", "fused", "unfused")},
+    **{op: getattr(Unit, op) for op in ("div", "reciprocal", "sqrt", "exp", "ln")},
+    "fused into fp32": Unit.fused_into_fp32,
+    "nearest rsqrt": Unit.nearest_rsqrt,
+    "compensated division": division.compensated,
+    "wide division": division.wide_plain,
+    "wide compensated division": division.wide_compensated,
+    "wide reciprocal": division.wide_reciprocal,
+    "scaled sqrt": precise.scaled_sqrt,
+    "refined sqrt": precise.refined_sqrt,
+    "plain rsqrt": precise.plain_rsqrt,
+    "composed rsqrt": precise.composed_rsqrt,
+    "refined rsqrt": precise.refined_rsqrt,
+    "squared exp": precise.squared_exp,
+    "scaled ln": precise.scaled_ln,
+    "reciprocal estimate": estimates.reciprocal_estimate,
+    "rsqrt estimate": estimates.rsqrt_estimate,
+    "abs": bitwise.absolute,
+    "neg": bitwise.neg,
+    "copysign": bitwise.copysign,
+    "compare": bitwise.compare,
+    "ordered compare": bitwise.compare_ordered,
+    "select": bitwise.select,
+    "neighbour": bitwise.neighbour,
+}
+_OPTION_OF = {
+    "compensated division": "version",
+    "compare": "predicate",
+    "ordered compare": "predicate",
+    "neighbour": "steps",
+}
+_REDUCTIONS: dict[str, Routine] = {
+    "tree": reductions.tree_sums,
+    "block_reduce_max": reductions.maxima,
+    "block_reduce_min": reductions.minima,
+    "registers then tree": reductions.registers_then_tree,
+    "trees in sequence": reductions.trees_in_sequence,
+    "repeated trees": reductions.repeated_trees,
+    "sequential": reductions.sequential,
+    "pairwise": reductions.pairwise,
+}
+
+# The other instructions saturate in the rounding of each step, or are moves of bits.
+_SATURATED_AT_THE_END = (*ALGO_OPS, "abs", "neg")
+
+
+def unit_for(profile: Profile, entry: Entry, models: Models, saturate: bool) -> Unit:
+    """Of all arithmetic results, only fp16 ones saturate."""
+    in_each_step = saturate and entry.result is FP16 and entry.op not in _SATURATED_AT_THE_END
+    return Unit(entry.format, models, profile.primitives_flush, in_each_step)
+
+
+def elementwise_routine(entry: Entry, unit: Unit, options: Mapping[str, Any]) -> Routine:
+    option = _OPTION_OF.get(entry.algorithm)
+    return functools.partial(_ELEMENTWISE[entry.algorithm], unit, **({option: options[option]} if option else {}))
+
+
+def saturating(entry: Entry, routine: Routine) -> Routine:
+    if entry.result is not FP16 or entry.op not in _SATURATED_AT_THE_END:
+        return routine
+    unit = Unit(FP16, saturate=True)
+    return lambda *codes: unit.rounded(unit.values(routine(*codes)))
+
+
+def run_elementwise(routine: Routine, arrays: Sequence[Array], format: Format, shape: Shape) -> Array:
+    codes = [to_bits(array) for array in arrays]
+    if math.prod(shape) <= BLOCK:
+        return routine(*[flat(operand, shape) for operand in codes]).view(format.dtype).reshape(shape)
+    out = np.empty(shape, format.bits_dtype)
+    codes = [np.broadcast_to(operand, shape) if operand.shape != shape else operand for operand in codes]
+    for box in boxes(shape):
+        piece = out[box]
+        piece[...] = routine(*[flat(operand[box]) for operand in codes]).reshape(piece.shape)
+    return out.view(format.dtype)
+
+
+def run_reduction(entry: Entry, unit: Unit, array: Array, group: int, shape: Shape) -> Array:
+    """Whole rows at a time. The sum of no elements is +0."""
+    out = np.zeros(shape, entry.result.bits_dtype)
+    if array.size:
+        length = array.shape[-1]
+        codes, results = to_bits(array), out.reshape(*array.shape[:-1], -1)
+        for box in boxes(array.shape[:-1], max(BLOCK // length, 1)):
+            rows = unit.values(flat(codes[box])).reshape(-1, length)
+            reduced = _REDUCTIONS[entry.algorithm](unit, rows, group)
+            results[box] = unit.rounded(flat(reduced)).reshape(results[box].shape)
+    return out.view(entry.result.dtype)
