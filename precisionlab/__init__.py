@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from precisionlab.catalog.kernel import Kernel as Kernel
     from precisionlab.catalog.kernel import kernel as kernel
     from precisionlab.catalog.registry import op as op
+    from precisionlab.chip.accumulation import Accumulation as Accumulation
+    from precisionlab.chip.chip import Chip as Chip
     from precisionlab.errors import LabError as LabError
     from precisionlab.errors import Unsupported as Unsupported
 
@@ -14,6 +16,8 @@ __version__ = "0.1.0"
 
 # Each name loads on first use, so that the command line starts without numba, pandas or matplotlib.
 _HOMES = {
+    "Accumulation": "chip.accumulation",
+    "Chip": "chip.chip",
     "Kernel": "catalog.kernel",
     "LabError": "errors",
     "Unsupported": "errors",

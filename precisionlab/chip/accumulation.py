@@ -46,7 +46,9 @@ class Accumulation:
     def __post_init__(self) -> None:
         if self.block is not None and not (isinstance(self.block, Integral) and self.block in BLOCKS):
             raise LabError(f"block is {self.block!r}; choose from: {', '.join(map(str, BLOCKS))}")
-        if self.align_bits is not None and not (isinstance(self.align_bits, Integral) and self.align_bits >= 0):
+        if self.align_bits is not None and not (
+            isinstance(self.align_bits, Integral) and self.align_bits >= 0
+        ):
             raise LabError(f"align_bits is {self.align_bits!r}; give a whole number from 0, or None for all")
         for flag in ("flush_inputs", "flush_result"):
             if getattr(self, flag) not in (True, False):

@@ -76,6 +76,8 @@ def neighbour(unit: Unit, x: Array, *, steps: int) -> Array:
 def _moved(places: Array, steps: int, last: int) -> Array:
     distance = min(abs(steps), last)
     moved: Array = (
-        np.minimum(places, last - distance) + distance if steps > 0 else np.maximum(places, distance) - distance
+        np.minimum(places, last - distance) + distance
+        if steps > 0
+        else np.maximum(places, distance) - distance
     )
     return moved

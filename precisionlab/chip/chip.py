@@ -94,7 +94,13 @@ class Chip(Machine):
 
     def describe(self, instruction: Instruction) -> Entry:
         """The entry that serves an instruction, with its evidence, bound, cost and flushing."""
-        return _entry(self.profile, instruction.op, _operand_format(instruction), instruction.format, instruction.options)
+        return _entry(
+            self.profile,
+            instruction.op,
+            _operand_format(instruction),
+            instruction.format,
+            instruction.options,
+        )
 
     def matmul_bound(
         self, a: Any, b: Any, c: Any = None, *, hf32: Any = False, accumulation: Any = None
@@ -162,7 +168,9 @@ class Chip(Machine):
 
     def _move(self, movement: Callable[..., Array], operands: Sequence[Value]) -> tuple[Array, Shape]:
         # Inside a kernel nothing is ever written to, so a view will do.
-        moved = np.array(movement(*(operand.payload for operand in operands)), copy=None if self.in_kernel else True)
+        moved = np.array(
+            movement(*(operand.payload for operand in operands)), copy=None if self.in_kernel else True
+        )
         return moved, moved.shape
 
     def _settings(self) -> dict[str, Any]:
@@ -190,7 +198,9 @@ class Chip(Machine):
 
     def __repr__(self) -> str:
         usual = {"name": self.name, "saturate": False, "cores": 64, "calibration": None}
-        shown = [f"{name}={value!r}" for name, value in self._settings().items() if usual.get(name, ...) != value]
+        shown = [
+            f"{name}={value!r}" for name, value in self._settings().items() if usual.get(name, ...) != value
+        ]
         return f"Chip({self.name!r}, {', '.join(shown)})"
 
 

@@ -40,7 +40,9 @@ def matrix_model(profile: Profile, format: Format, hf32: Any, accumulation: Any)
     if format is not FP32:
         raise Unsupported(f"matmul: HF32 is a way to round fp32 operands, and these are {format}")
     bits = profile.hf32_fraction_bits
-    shortened = dataclasses.replace(FP32, name="hf32", fraction_bits=bits, largest=(2 - 2.0**-bits) * 2.0**127)
+    shortened = dataclasses.replace(
+        FP32, name="hf32", fraction_bits=bits, largest=(2 - 2.0**-bits) * 2.0**127
+    )
     return MatrixModel(settings, int(settings.block or profile.products_per_cycle["hf32"]), shortened, mode)
 
 
@@ -109,7 +111,11 @@ def error_bound(model: MatrixModel, a: Array, b: Array, c: Array | None = None) 
     settings = model.accumulation
     roundings = 1 if settings.c_joins == "inside" else 2
     unit_roundoff = 2.0**-24 if settings.out_round == "rint" else 2.0**-23
-    cut = 0.0 if settings.align_bits is None else (model.block + 1) * 2.0 ** -min(settings.align_bits, UNLIMITED)
+    cut = (
+        0.0
+        if settings.align_bits is None
+        else (model.block + 1) * 2.0 ** -min(settings.align_bits, UNLIMITED)
+    )
     log_growth = roundings * math.log1p(unit_roundoff) + math.log1p(cut)
     groups = -(-a.shape[-1] // model.block)
     underflow = groups * roundings * (2.0**-126 if settings.flush_result else 2.0**-149)

@@ -92,7 +92,10 @@ def grouped_product(a: Array, b: Array, adder: Adder, c: Array) -> None:
             for j in range(columns):
                 reach = 2 * slack[j] + abs(sums[j]) * 2.0**-51
                 rounded[j] = _to_fp32(sums[j], adder.truncates)
-                low, high = _to_fp32(sums[j] - reach, adder.truncates), _to_fp32(sums[j] + reach, adder.truncates)
+                low, high = (
+                    _to_fp32(sums[j] - reach, adder.truncates),
+                    _to_fp32(sums[j] + reach, adder.truncates),
+                )
                 unsure = aligns | ((slack[j] > 0) & (bits32(low) != bits32(high)))
                 doubtful[j] = unsure & (abs(sums[j]) < math.inf)
                 doubts += doubtful[j]

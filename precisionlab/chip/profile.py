@@ -55,7 +55,9 @@ class Profile:
 
     @cached_property
     def _by_call(self) -> dict[tuple[object, ...], Entry]:
-        return {(entry.op, entry.format, entry.result, entry.mode, entry.form): entry for entry in self.entries}
+        return {
+            (entry.op, entry.format, entry.result, entry.mode, entry.form): entry for entry in self.entries
+        }
 
     def find(
         self, op: str, format: Format, result: Format, mode: str | None = None, form: str = "count"
@@ -77,7 +79,9 @@ class Profile:
         if mode and op in ALGO_OPS and self.why_no_algo:
             return f"{self.name} takes no algo= (here {mode}): {self.why_no_algo}"
         if not of_format:
-            what = f"cast from {format}; it casts from" if op == "cast" else f"{op} in {format}; it has {op} in"
+            what = (
+                f"cast from {format}; it casts from" if op == "cast" else f"{op} in {format}; it has {op} in"
+            )
             advice = "" if op == "cast" else ". Convert with cast first"
             return f"{self.name} has no {what}: {_listed(entry.format for entry in of_op)}{advice}"
         if not modes:

@@ -42,7 +42,9 @@ def _rows(
     for op in ops.split():
         for format in formats:
             for mode in modes:
-                yield Entry("", op, format, result or format, mode, algorithm or op, evidence, **facts, **more)
+                yield Entry(
+                    "", op, format, result or format, mode, algorithm or op, evidence, **facts, **more
+                )
 
 
 def _casts(sources: Iterable[Format], targets: Iterable[Format], modes: Iterable[str]) -> Iterator[Entry]:
@@ -87,7 +89,9 @@ def _precision_modes() -> Iterator[Entry]:
     ]:
         yield from _rows(op, _NATIVE, "modelled", _ONE_ULP, algorithm, _KEEPING, cost=cost)
     flushing, keeping = ("PRECISION_0ULP_FTZ_TRUE", "DIFF_COMPENSATION"), ("PRECISION_0ULP_FTZ_FALSE",)
-    yield from _rows("div", [FP32], "source", _ZERO_ULP, "compensated division", flushing, cost=39, flushes=True)
+    yield from _rows(
+        "div", [FP32], "source", _ZERO_ULP, "compensated division", flushing, cost=39, flushes=True
+    )
     yield from _rows("div", [FP32], "source", _ZERO_ULP, "wide compensated division", keeping, cost=137)
     yield from _rows("sqrt", [FP32], "source", _ZERO_ULP_IN_RANGE, "refined sqrt", _REFINED, cost=26)
     precise = (*_REFINED, *_KEEPING)
@@ -95,7 +99,9 @@ def _precision_modes() -> Iterator[Entry]:
     yield from _rows(
         "rsqrt", [FP32], "source", _ZERO_ULP_IN_RANGE, "composed rsqrt", precise, cost=165, form="mask"
     )
-    yield from _rows("rsqrt", [FP16], "modelled", _ONE_ULP, "composed rsqrt", (*_KEEPING, *_REFINED), cost=107)
+    yield from _rows(
+        "rsqrt", [FP16], "modelled", _ONE_ULP, "composed rsqrt", (*_KEEPING, *_REFINED), cost=107
+    )
 
 
 def _shared_casts() -> Iterator[Entry]:
@@ -178,7 +184,13 @@ _CUBE_950 = {**_CUBE_910B, "fp32": 1, "fp8_e4m3fn": 32, "fp8_e5m2": 32, "hif8": 
 _PROFILES = {
     profile.name: profile
     for profile in (
-        _profile("ascend950", _ascend950(), products_per_cycle=_CUBE_950, hf32_fraction_bits=10, primitives_flush=True),
+        _profile(
+            "ascend950",
+            _ascend950(),
+            products_per_cycle=_CUBE_950,
+            hf32_fraction_bits=10,
+            primitives_flush=True,
+        ),
         _profile(
             "ascend910b",
             _ascend910b(),

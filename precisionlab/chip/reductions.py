@@ -71,7 +71,9 @@ def registers_then_tree(unit: Unit, rows: Array, group: int) -> Array:
     """The 950 folds up to four registers into one, and takes repeated trees of anything longer."""
     lanes = _lanes(unit)
     if lanes < rows.shape[1] <= 4 * lanes:
-        first, second, third, fourth = (rows[:, start : start + lanes] for start in range(0, 4 * lanes, lanes))
+        first, second, third, fourth = (
+            rows[:, start : start + lanes] for start in range(0, 4 * lanes, lanes)
+        )
         rows = _add_registers(unit, _add_registers(unit, first, second), _add_registers(unit, third, fourth))
     return repeated_trees(unit, rows, group)
 

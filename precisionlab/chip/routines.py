@@ -73,7 +73,9 @@ def unit_for(profile: Profile, entry: Entry, models: Models, saturate: bool) -> 
 
 def elementwise_routine(entry: Entry, unit: Unit, options: Mapping[str, Any]) -> Routine:
     option = _OPTION_OF.get(entry.algorithm)
-    return functools.partial(_ELEMENTWISE[entry.algorithm], unit, **({option: options[option]} if option else {}))
+    return functools.partial(
+        _ELEMENTWISE[entry.algorithm], unit, **({option: options[option]} if option else {})
+    )
 
 
 def saturating(entry: Entry, routine: Routine) -> Routine:
