@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from precisionlab.chip.unit import values_of
+from precisionlab.chip.unit import looped, values_of
 from precisionlab.compiler import jit
 from precisionlab.formats.format import BF16, E4M3, E5M2, FP16, FP32, FP64, HIF8, INT32, Array, Format, Grid
 from precisionlab.formats.narrowing import narrow
@@ -58,9 +58,7 @@ def _hybrid(values: Array, thresholds: Array, grid: Grid, out: Array) -> None:
 def _hybrid_values(codes: Array, source: Format) -> Array:
     """The thresholds come from the input's own low bits, so the rounding only looks stochastic."""
     thresholds = (codes & 0x3FFF) / 2**14 if source is FP32 else (2 * (codes & 1) + 1) / 4
-    out = np.empty(codes.size, np.float32)
-    _hybrid(values_of(codes, source), thresholds, HIF8.grid, out)
-    return out
+    return looped(_hybrid, values_of(codes, source), thresholds, HIF8.grid)
 
 
 def _exact_codes(values: Array, target: Format) -> Array:
@@ -68,7 +66,7 @@ def _exact_codes(values: Array, target: Format) -> Array:
     with np.errstate(invalid="ignore"):  # a signalling NaN
         if target is FP64:
             wide = values.astype(np.float64).view(np.uint64)
-            wide[np.isnan(values)] = FP64.nan_bits
+            wide[np.isnan(values)] = FP64.nan_bits or 0
             return wide
         return narrow(values.astype(np.float32, copy=False), target)
 
@@ -98,10 +96,8 @@ def converter(
         return out.view(np.uint32)
 
     def to_whole(codes: Array) -> Array:
-        values = values_of(codes, source)
-        out = np.empty_like(values)
-        _to_whole(values, WHOLE_NUMBERS._replace(zero_sign=-0.0 if signed_zero else 0.0), MODES[mode], out)
-        return _exact_codes(out, target)
+        grid = WHOLE_NUMBERS._replace(zero_sign=-0.0 if signed_zero else 0.0)
+        return _exact_codes(looped(_to_whole, values_of(codes, source), grid, MODES[mode]), target)
 
     if target is INT32:
         return to_int32

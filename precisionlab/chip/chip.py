@@ -1,7 +1,6 @@
 """The chip: a machine whose instructions give the bits that the hardware would."""
 
 import functools
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
@@ -16,6 +15,7 @@ from precisionlab.chip.models import PRIMITIVES, Intrinsic, Models, models_of, s
 from precisionlab.chip.profile import Entry, Profile
 from precisionlab.chip.profiles import get_profile
 from precisionlab.chip.routines import Routine
+from precisionlab.chip.unit import scalar
 from precisionlab.errors import LabError, choose
 from precisionlab.formats.arrays import as_array
 from precisionlab.formats.bits import rounded_to
@@ -164,7 +164,7 @@ class Chip(Machine):
     def _load(self, data: Array | Number, format: Format) -> Array:
         if isinstance(data, np.ndarray):
             return data if data.dtype == format.dtype else rounded_to(data, format)
-        return _scalar(data, data == 0 and math.copysign(1, data) < 0, format).copy()
+        return scalar(data, format)
 
     def _move(self, movement: Callable[..., Array], operands: Sequence[Value]) -> tuple[Array, Shape]:
         # Inside a kernel nothing is ever written to, so a view will do.
@@ -248,9 +248,3 @@ def _overridden(routine: Routine, capture: Capture, captured: list[bool]) -> Rou
         return results
 
     return run
-
-
-@functools.lru_cache(maxsize=4096)
-def _scalar(number: Number, _negative_zero: bool, format: Format) -> Array:
-    """-0.0 equals 0.0, so the cache needs to be told them apart."""
-    return rounded_to(number, format)

@@ -9,7 +9,7 @@ import numpy as np
 
 from precisionlab.chip.models import RATE_MATCHED
 from precisionlab.chip.primitives import divide, flushed
-from precisionlab.chip.unit import Unit
+from precisionlab.chip.unit import Unit, looped
 from precisionlab.compiler import bits32, float32_of, fma, inline, jit
 from precisionlab.formats.format import FP32, Array
 from precisionlab.formats.narrowing import INFINITY, MAGNITUDE, code_of, i32, u32
@@ -152,24 +152,17 @@ _WIDE_FP16 = _wide_loop(_fp16_layout, _plain_core_fp16)
 
 
 def compensated(unit: Unit, a: Array, b: Array, *, version: str = "after") -> Array:
-    out = np.empty_like(a)
-    _compensated(a, b, unit.models.fp32_divider, version == "after", out)
-    return out
+    return looped(_compensated, a, b, unit.models.fp32_divider, version == "after")
 
 
 def wide_compensated(unit: Unit, a: Array, b: Array) -> Array:
-    out = np.empty_like(a)
-    _WIDE_COMPENSATED(a, b, unit.models.fp32_divider, out)
-    return out
+    return looped(_WIDE_COMPENSATED, a, b, unit.models.fp32_divider)
 
 
 def wide_plain(unit: Unit, a: Array, b: Array) -> Array:
-    out = np.empty_like(a)
     if unit.format is FP32:
-        _WIDE_FP32(a, b, unit.models.fp32_divider, out)
-    else:
-        _WIDE_FP16(a, b, unit.models.rounding("div"), out)
-    return out
+        return looped(_WIDE_FP32, a, b, unit.models.fp32_divider)
+    return looped(_WIDE_FP16, a, b, unit.models.rounding("div"))
 
 
 def wide_reciprocal(unit: Unit, x: Array) -> Array:

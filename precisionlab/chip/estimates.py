@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from precisionlab.chip.unit import Unit
+from precisionlab.chip.unit import Unit, looped
 from precisionlab.compiler import bits64, jit
 from precisionlab.formats.format import FP32, Array
 from precisionlab.formats.narrowing import narrow, narrow_by, plan_for
@@ -40,12 +40,8 @@ def _truncated(unit: Unit, estimates: Array) -> Array:
 
 
 def reciprocal_estimate(unit: Unit, x: Array) -> Array:
-    out = np.empty(x.size, np.float32)
-    _reciprocals(unit.values(x), RECIPROCAL_TABLE, out)
-    return _truncated(unit, out)
+    return _truncated(unit, looped(_reciprocals, unit.values(x), RECIPROCAL_TABLE))
 
 
 def rsqrt_estimate(unit: Unit, x: Array) -> Array:
-    out = np.empty(x.size, np.float32)
-    _reciprocal_roots(unit.values(x), RSQRT_TABLE, out)
-    return _truncated(unit, out)
+    return _truncated(unit, looped(_reciprocal_roots, unit.values(x), RSQRT_TABLE))

@@ -7,7 +7,7 @@ import numpy as np
 
 from precisionlab.chip.division import wide_compensated, wide_reciprocal
 from precisionlab.chip.primitives import divide, root
-from precisionlab.chip.unit import Unit, pick
+from precisionlab.chip.unit import Unit, looped, pick
 from precisionlab.compiler import float32_of, fma, inline, jit
 from precisionlab.formats.format import FP32, Array
 from precisionlab.formats.narrowing import code_of
@@ -91,9 +91,7 @@ def _refining(refine: Any) -> Any:
     compiled = jit(loop)
 
     def algorithm(unit: Unit, x: Array) -> Array:
-        out = np.empty_like(x)
-        compiled(x, unit.models.fp32_divider, unit.models.rounding("sqrt"), out)
-        return out
+        return looped(compiled, x, unit.models.fp32_divider, unit.models.rounding("sqrt"))
 
     return algorithm
 

@@ -12,10 +12,13 @@ import numpy as np
 
 from precisionlab.chip.models import RATE_MATCHED
 from precisionlab.compiler import bits32, bits64, float32_of, float64_of, fma, inline, jit
+from precisionlab.compiler.half import host_fp16_code, host_fp16_value
 from precisionlab.formats.bits import widen_fp16
 from precisionlab.formats.format import Array, Grid
 from precisionlab.formats.narrowing import INFINITY, SIGN, Plan, code_of, narrow_one, u32
 from precisionlab.formats.rounding import AWAY, TRUNC, round_nearest
+
+u16 = np.uint16
 
 
 @inline
@@ -70,14 +73,36 @@ def divide_fp32(a: Array, b: Array, mode: int, flush: bool, out: Array) -> None:
 
 
 @inline
-def _fp16_operand(code: Any, flush: bool) -> Any:
-    return widen_fp16(u32(code & 0x8000) if flush & (u32(code & 0x7C00) == 0) else u32(code))
+def _flushed_fp16(code: Any, flush: bool) -> Any:
+    return u16(code & 0x8000) if flush & (u16(code & 0x7C00) == 0) else code
 
 
 @jit
 def divide_fp16(a: Array, b: Array, plan: Plan, flush: bool, out: Array) -> None:
     for i in range(out.size):
-        out[i] = narrow_one(_fp16_operand(a[i], flush) / _fp16_operand(b[i], flush), plan)
+        quotient = widen_fp16(_flushed_fp16(a[i], flush)) / widen_fp16(_flushed_fp16(b[i], flush))
+        out[i] = narrow_one(quotient, plan)
+
+
+@jit
+def divide_fp16_on_host(a: Array, b: Array, flush: bool, out: Array) -> None:
+    """The same to nearest, through the host's conversions."""
+    for i in range(out.size):
+        quotient = host_fp16_value(_flushed_fp16(a[i], flush)) / host_fp16_value(_flushed_fp16(b[i], flush))
+        out[i] = u16(0x7FFF) if quotient != quotient else _flushed_fp16(host_fp16_code(quotient), flush)
+
+
+@jit
+def add_fp32(a: Array, b: Array, flip: Any, out: Array) -> None:
+    """`flip` is the sign bit to subtract, and 0 to add."""
+    for i in range(out.size):
+        out[i] = code_of(float32_of(a[i]) + float32_of(b[i] ^ flip))
+
+
+@jit
+def multiply_fp32(a: Array, b: Array, out: Array) -> None:
+    for i in range(out.size):
+        out[i] = code_of(float32_of(a[i]) * float32_of(b[i]))
 
 
 @jit

@@ -85,10 +85,17 @@ def saturating(entry: Entry, routine: Routine) -> Routine:
     return lambda *codes: unit.rounded(unit.values(routine(*codes)))
 
 
+_CODES = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+def _block(codes: Array, shape: Shape) -> Array:
+    return np.full(math.prod(shape), codes) if not codes.ndim else flat(codes, shape)
+
+
 def run_elementwise(routine: Routine, arrays: Sequence[Array], format: Format, shape: Shape) -> Array:
-    codes = [to_bits(array) for array in arrays]
+    codes = [array.view(_CODES[array.itemsize]) for array in arrays]
     if math.prod(shape) <= BLOCK:
-        return routine(*[flat(operand, shape) for operand in codes]).view(format.dtype).reshape(shape)
+        return routine(*[_block(operand, shape) for operand in codes]).view(format.dtype).reshape(shape)
     out = np.empty(shape, format.bits_dtype)
     codes = [np.broadcast_to(operand, shape) if operand.shape != shape else operand for operand in codes]
     for box in boxes(shape):

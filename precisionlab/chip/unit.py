@@ -1,5 +1,8 @@
 """One format's arithmetic and primitives. Operands and results are flat arrays of codes (bit patterns)."""
 
+import functools
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,15 +11,34 @@ import numpy as np
 from precisionlab.chip import primitives
 from precisionlab.chip.models import Models
 from precisionlab.compiler import bits32, float32_of, jit
+from precisionlab.compiler.half import HOST_CONVERTS_FP16
 from precisionlab.formats.bits import rounded_to, to_bits, widen
 from precisionlab.formats.format import FP16, FP32, Array, Format
-from precisionlab.formats.narrowing import Plan, narrow, narrow_by, plan_for
+from precisionlab.formats.narrowing import SIGN, Plan, narrow, narrow_by, plan_for
 from precisionlab.formats.rounding import RINT
+from precisionlab.machine.dispatch import Number
 from precisionlab.reference.rounded import round_function
 
 
 def values_of(codes: Array, format: Format) -> Array:
     return widen(codes.view(format.dtype))
+
+
+def looped(loop: Callable[..., None], first: Array, *arguments: Any) -> Array:
+    """Run a loop whose last parameter is its output, which is like its first."""
+    out = np.empty_like(first)
+    loop(first, *arguments, out)
+    return out
+
+
+@functools.lru_cache(maxsize=4096)
+def _rounded_scalar(number: Number, _negative_zero: bool, format: Format) -> Array:
+    return rounded_to(number, format)
+
+
+def scalar(number: Number, format: Format) -> Array:
+    """A Python number rounded once, as a new 0-d array. -0.0 equals 0.0, so the cache is told the sign."""
+    return _rounded_scalar(number, number == 0 and math.copysign(1, number) < 0, format).copy()
 
 
 def pick(mask: Array, a: Array, b: Array) -> Array:
@@ -39,9 +61,7 @@ def _extremes(a: Array, b: Array, greatest: bool, out: Array) -> None:
 
 def extreme(a: Array, b: Array, greatest: bool) -> Array:
     """The greater or lesser of flat float32 values. NaN wins."""
-    out = np.empty_like(a)
-    _extremes(a, b, greatest, out)
-    return out
+    return looped(_extremes, a, b, greatest)
 
 
 @dataclass(frozen=True)
@@ -62,27 +82,32 @@ class Unit:
         return narrow(values, self.format, saturate=self.saturate)
 
     def constant(self, number: float, like: Array) -> Array:
-        return np.full_like(like, to_bits(rounded_to(number, self.format)))
+        return np.full_like(like, to_bits(scalar(number, self.format)))
 
     def _apply(self, function: Any, *operands: Array) -> Array:
         with np.errstate(all="ignore"):
             return self.rounded(function(*map(self.values, operands)))
 
     def add(self, a: Array, b: Array) -> Array:
+        if self.format is FP32:
+            return looped(primitives.add_fp32, a, b, 0)
         return self._apply(np.add, a, b)
 
     def sub(self, a: Array, b: Array) -> Array:
+        if self.format is FP32:
+            return looped(primitives.add_fp32, a, b, SIGN)
         return self._apply(np.subtract, a, b)
 
     def mul(self, a: Array, b: Array) -> Array:
+        if self.format is FP32:
+            return looped(primitives.multiply_fp32, a, b)
         return self._apply(np.multiply, a, b)
 
     def fused(self, a: Array, b: Array, c: Array) -> Array:
         if self.format is FP32:
             return self.fused_into_fp32(a, b, c)
-        out = np.empty(a.size, np.float32)
-        primitives.fused_narrow(*map(self.values, (a, b, c)), self.format.grid, self.format.taper, out)
-        return self.rounded(out)
+        values = self.values(a), self.values(b), self.values(c)
+        return self.rounded(looped(primitives.fused_narrow, *values, self.format.grid, self.format.taper))
 
     def fused_into_fp32(self, a: Array, b: Array, c: Array) -> Array:
         out = np.empty_like(c)
@@ -105,23 +130,20 @@ class Unit:
         return plan_for(self.format, self.models.rounding(primitive), primitive=True, flush=self.flush)
 
     def div(self, a: Array, b: Array) -> Array:
-        if self.format is not FP32 and self.format is not FP16:
-            return self._apply(np.divide, a, b)
-        out = np.empty_like(a)
         if self.format is FP32:
-            primitives.divide_fp32(a, b, self.models.fp32_divider, self.flush, out)
-        else:
-            primitives.divide_fp16(a, b, self._plan("div"), self.flush, out)
-        return out
+            return looped(primitives.divide_fp32, a, b, self.models.fp32_divider, self.flush)
+        if self.format is not FP16:
+            return self._apply(np.divide, a, b)
+        if HOST_CONVERTS_FP16 and self.models.rounding("div") == RINT:
+            return looped(primitives.divide_fp16_on_host, a, b, self.flush)
+        return looped(primitives.divide_fp16, a, b, self._plan("div"), self.flush)
 
     def reciprocal(self, x: Array) -> Array:
         return self.div(self.constant(1.0, x), x)
 
     def sqrt(self, x: Array) -> Array:
         if self.format is FP32:
-            out = np.empty_like(x)
-            primitives.root_fp32(x, self.models.rounding("sqrt"), self.flush, out)
-            return out
+            return looped(primitives.root_fp32, x, self.models.rounding("sqrt"), self.flush)
         if self.format is not FP16:
             return self._apply(np.sqrt, x)
         operand = pick(x & 0x7C00 == 0, x & 0x8000, x) if self.flush else x

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from precisionlab.compiler import bits32, inline, jit
+from precisionlab.compiler.half import HOST_CONVERTS_FP16, host_fp16_code
 from precisionlab.formats.bits import byte_values, encode, to_bits
-from precisionlab.formats.format import BF16, FP32, HIF8, Array, Format, Grid
+from precisionlab.formats.format import BF16, FP16, FP32, HIF8, Array, Format, Grid
 from precisionlab.formats.rounding import AWAY, CEIL, FLOOR, ODD, RINT, ROUND, TRUNC, round_value
 
 i32, u32 = np.int32, np.uint32
@@ -122,6 +123,12 @@ def _nearest_bf16(values: Array, out: Array) -> None:
 
 
 @jit
+def _nearest_fp16(values: Array, out: Array) -> None:
+    for i in range(values.size):
+        out[i] = np.uint16(0x7FFF) if values[i] != values[i] else host_fp16_code(values[i])
+
+
+@jit
 def _fp32_codes(values: Array, out: Array) -> None:
     for i in range(values.size):
         out[i] = code_of(values[i])
@@ -138,9 +145,9 @@ def _hif8_codes(saturate: bool) -> Array:
 
 
 @jit
-def _narrow_hif8(values: Array, grid: Grid, mode: int, table: Array, out: Array) -> None:
+def _hif8_tops(values: Array, grid: Grid, mode: int, out: Array) -> None:
     for i in range(values.size):
-        out[i] = table[code_of(np.float32(round_value(np.float64(values[i]), grid, True, mode))) >> 20]
+        out[i] = code_of(np.float32(round_value(np.float64(values[i]), grid, True, mode))) >> 20
 
 
 def narrow_by(values: Array, format: Format, plan: Plan) -> Array:
@@ -159,8 +166,12 @@ def narrow(values: Array, format: Format, mode: int = RINT, *, saturate: bool = 
         _fp32_codes(values, out)
     elif format is BF16 and mode == RINT and not saturate:
         _nearest_bf16(values, out)
+    elif format is FP16 and mode == RINT and not saturate and HOST_CONVERTS_FP16:
+        _nearest_fp16(values, out)
     elif format is HIF8:
-        _narrow_hif8(values, HIF8.grid, mode, _hif8_codes(saturate), out)
+        tops = np.empty(values.size, np.intp)
+        _hif8_tops(values, HIF8.grid, mode, tops)
+        np.take(_hif8_codes(saturate), tops, out=out, mode="clip")
     else:
         _narrow_all(values, plan_for(format, mode, saturate=saturate), out)
     return out
