@@ -4,6 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from precisionlab.accuracy import inputs as inputs
+    from precisionlab.accuracy.exact import correctly_rounded as correctly_rounded
+    from precisionlab.accuracy.sweep import measure as measure
+    from precisionlab.accuracy.sweep import sweep as sweep
     from precisionlab.catalog.kernel import Kernel as Kernel
     from precisionlab.catalog.kernel import kernel as kernel
     from precisionlab.catalog.registry import op as op
@@ -21,10 +25,15 @@ _HOMES = {
     "Kernel": "catalog.kernel",
     "LabError": "errors",
     "Unsupported": "errors",
+    "correctly_rounded": "accuracy.exact",
     "kernel": "catalog.kernel",
+    "measure": "accuracy.sweep",
     "op": "catalog.registry",
+    "sweep": "accuracy.sweep",
 }
-_MODULES: dict[str, str] = {}
+_MODULES = {
+    "inputs": "accuracy.inputs",
+}
 
 __all__ = sorted([*_HOMES, *_MODULES])
 

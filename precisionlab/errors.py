@@ -16,6 +16,10 @@ class OperandError(LabError, TypeError):
     """An operand of the wrong kind: mixed formats, a float64 array, or an opaque value used as a number."""
 
 
+class ShapeError(OperandError):
+    """Operands whose shapes do not suit the instruction or operator."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> LabError:
     """An error for a name that does not exist, pointing to the nearest one that does."""
     names = {option.lower(): option for option in known}

@@ -35,6 +35,27 @@ class Run(NamedTuple):
     """The kind of tuple or dict that the kernel returned, if it returned one."""
 
 
+def outputs_by_name(result: Any, source: str) -> Mapping[str, Any]:
+    """What a kernel or callable returned: one output, or a tuple, named tuple or dict of them."""
+    if result is None:
+        raise LabError(f"{source} returned nothing")
+    if isinstance(result, dict):
+        return result
+    if isinstance(result, tuple | list):
+        names = getattr(result, "_fields", [f"{SOLE_OUTPUT}{i}" for i in range(len(result))])
+        return dict(zip(names, result, strict=True))
+    return {SOLE_OUTPUT: result}
+
+
+def packed(arrays: dict[str, Array], container: type | None) -> Any:
+    """Arrays in the form in which the kernel returned its values. A single one stands alone."""
+    if container is None or len(arrays) == 1:
+        return next(iter(arrays.values()))
+    if hasattr(container, "_fields"):
+        return container(**arrays)
+    return arrays if issubclass(container, dict) else tuple(arrays.values())
+
+
 class Kernel:
     """A function `f(m, *inputs, **options)`, with options bound. Make one with `kernel` or `op`."""
 
@@ -101,7 +122,7 @@ class Kernel:
         m = machine.enter(self._first_format(arrays), interceptor)
         values = self._as_values(m, arrays)
         result = self._call(m, values)
-        outputs = {name: m._value(value) for name, value in self._by_name(result).items()}
+        outputs = {name: m._value(value) for name, value in outputs_by_name(result, self.name).items()}
         container = type(result) if isinstance(result, tuple | list | dict) else None
         return Run(values, outputs, weakest(m.evidence_used), container)
 
@@ -115,11 +136,7 @@ class Kernel:
         require_ieee_host()
         run = bound.run(machine, inputs)
         arrays = {name: bound._filled(value) for name, value in run.outputs.items()}
-        if run.container is None:
-            return arrays[SOLE_OUTPUT]
-        if hasattr(run.container, "_fields"):
-            return run.container(**arrays)
-        return arrays if issubclass(run.container, dict) else tuple(arrays.values())
+        return packed(arrays, run.container)
 
     def _as_values(self, m: Machine, inputs: Sequence[Any]) -> tuple[Any, ...]:
         return tuple(
@@ -151,16 +168,6 @@ class Kernel:
                 if format.is_float and format is not FP64:
                     return format
         return FP32
-
-    def _by_name(self, result: Any) -> Mapping[str, Any]:
-        if result is None:
-            raise LabError(f"kernel {self.name} returned nothing")
-        if isinstance(result, dict):
-            return result
-        if isinstance(result, tuple | list):
-            names = getattr(result, "_fields", [f"{SOLE_OUTPUT}{i}" for i in range(len(result))])
-            return dict(zip(names, result, strict=True))
-        return {SOLE_OUTPUT: result}
 
     def _filled(self, value: Value) -> Array:
         array: Array = value.payload

@@ -4,6 +4,7 @@ from typing import Any
 
 from precisionlab.catalog.instructions import INSTRUCTIONS
 from precisionlab.catalog.kernel import Kernel
+from precisionlab.catalog.references import REFERENCES
 from precisionlab.errors import choose
 
 SECTIONS: dict[str, dict[str, Kernel]] = {
@@ -17,3 +18,9 @@ ALIASES = {"log": "ln", "divide": "div", "multiply": "mul", "subtract": "sub", "
 def op(name: str, /, **options: Any) -> Kernel:
     """A built-in instruction, library function or operator, with options bound."""
     return CATALOGUE[choose("op", name, CATALOGUE, ALIASES)].bind(**options)
+
+
+def named_reference(name: str) -> Kernel:
+    """A mathematical function by name; failing that, a catalogue entry, which stands for its reference."""
+    known = CATALOGUE | REFERENCES
+    return known[choose("reference", name, known, ALIASES)]

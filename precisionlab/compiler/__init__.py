@@ -7,6 +7,7 @@ import numba
 
 from precisionlab.compiler.cache import attach_cache, helpers_of
 from precisionlab.compiler.intrinsics import bits32, bits64, float32_of, float64_of, fma, horner
+from precisionlab.compiler.pipeline import WideVectors
 
 __all__ = ["bits32", "bits64", "float32_of", "float64_of", "fma", "horner", "inline", "jit"]
 
@@ -24,7 +25,7 @@ def jit(function: Function) -> Function:
     for helper in helpers_of(function):
         # Loops from one factory need their own symbol names, or cached ones collide when loaded.
         function.__qualname__ += f".{helper.__module__}.{helper.__qualname__}"
-    dispatcher = numba.njit(**_FLAGS)(function)
+    dispatcher = numba.njit(pipeline_class=WideVectors, **_FLAGS)(function)
     attach_cache(dispatcher)
     return cast(Function, dispatcher)
 

@@ -143,3 +143,8 @@ def format_of_dtype(dtype: np.dtype[Any]) -> Format:
 
 def format_of(array: Array) -> Format:
     return format_of_dtype(array.dtype)
+
+
+def dtype_name(array: Array) -> str:
+    """The format's name, or NumPy's for an array in no format."""
+    return str(_BY_DTYPE.get(array.dtype, array.dtype))

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from precisionlab.errors import OperandError
+from precisionlab.errors import OperandError, ShapeError
 from precisionlab.formats.arrays import as_array
 from precisionlab.formats.format import FP32, FP64, Array, Format, format_of
 from precisionlab.formats.host import require_ieee_host
@@ -35,7 +35,7 @@ def common_shape(op: str, shapes: Sequence[Shape]) -> Shape:
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:
-        raise OperandError(f"{op}: shapes {' and '.join(map(str, shapes))} do not broadcast") from None
+        raise ShapeError(f"{op}: shapes {' and '.join(map(str, shapes))} do not broadcast") from None
 
 
 class Dispatcher(abc.ABC):

@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from precisionlab.errors import OperandError, choose
+from precisionlab.errors import OperandError, ShapeError, choose
 from precisionlab.formats.format import BOOL, FP16, FP32, Format, FormatLike, get_format
 from precisionlab.machine.dispatch import Operand, common_shape
 from precisionlab.machine.instruction import (
@@ -178,7 +178,7 @@ class Machine(Movement):
     def _reduce(self, op: str, x: Operand, group_bytes: int | None, **options: Any) -> Any:
         value = self._value(x)
         if not value.shape:
-            raise OperandError(f"{op}: a 0-d operand has no last axis to reduce")
+            raise ShapeError(f"{op}: a 0-d operand has no last axis to reduce")
         *outer, length = value.shape
         group = length if group_bytes is None else group_bytes // value.format.dtype.itemsize
         shape = tuple(outer) if group_bytes is None else (*outer, -(-length // group))
@@ -192,7 +192,7 @@ class Machine(Movement):
         if not left.format.name.startswith("fp8") or not right.format.name.startswith("fp8"):
             self._alike("matmul", left, right)
         if left.ndim < 2 or right.ndim < 2 or left.shape[-1] != right.shape[-2]:
-            raise OperandError(f"matmul: shapes {left.shape} and {right.shape} are not (M, K) and (K, N)")
+            raise ShapeError(f"matmul: shapes {left.shape} and {right.shape} are not (M, K) and (K, N)")
         shape = (
             *common_shape("matmul", [left.shape[:-2], right.shape[:-2]]),
             left.shape[-2],
@@ -202,6 +202,6 @@ class Machine(Movement):
         if addends and addends[0].format is not FP32:
             raise OperandError(f"matmul: c is {addends[0].format}; cast it to fp32, the accumulator's format")
         if addends and common_shape("matmul", [shape, addends[0].shape]) != shape:
-            raise OperandError(f"matmul: c has shape {addends[0].shape}, and the product {shape}")
+            raise ShapeError(f"matmul: c has shape {addends[0].shape}, and the product {shape}")
         options = {"hf32": hf32, "accumulation": accumulation}
         return self._issue("matmul", (left, right, *addends), options, FP32, shape)

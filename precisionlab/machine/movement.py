@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from precisionlab.errors import LabError, OperandError
+from precisionlab.errors import LabError, OperandError, ShapeError
 from precisionlab.formats.arrays import as_array
 from precisionlab.formats.format import FP64, Array, FormatLike, format_of, get_format
 from precisionlab.machine.dispatch import Dispatcher, Operand, is_number
@@ -38,7 +38,7 @@ class Movement(Dispatcher):
         except LabError:
             raise
         except (ValueError, IndexError) as error:
-            raise OperandError(f"{name}: {error}") from None
+            raise ShapeError(f"{name}: {error}") from None
         marks = None
         if any(value.marks is not None for value in values):
             marks = np.asarray(movement(*map(_marks_of, values)))

@@ -24,6 +24,8 @@ NAN = math.nan
 TINY = 2.0**-900
 HUGE = 2.0**900
 _SUM_LIMIT = 2.0**1000
+# 2^-960 stands for "just above zero": arithmetic on a float64 subnormal is very slow on some CPUs.
+_NEAR_ZERO_BITS = 63 << 52
 
 
 @inline
@@ -105,7 +107,7 @@ def magnitude(a: Interval) -> Interval:
 def odd_ends(size: Interval) -> Interval:
     """Stand-ins for the ends of an open magnitude: odd floats that round, in any narrower format, like
     the numbers just inside it. No rounding boundary of such a format is an odd float64."""
-    inner = float64_of(bits64(size[0]) | 1), float64_of((bits64(size[1]) - 1) | 1)
+    inner = float64_of(max(bits64(size[0]), _NEAR_ZERO_BITS) | 1), float64_of((bits64(size[1]) - 1) | 1)
     return pick(is_open(size), inner, size)
 
 

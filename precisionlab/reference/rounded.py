@@ -20,7 +20,7 @@ _NAN = np.uint32(0x7FFFFFFF)
 
 
 @inline
-def _round_interval(a: Interval, grid: Grid, taper: bool | None, mode: int | None) -> tuple[float, bool]:
+def round_interval(a: Interval, grid: Grid, taper: bool | None, mode: int | None) -> tuple[float, bool]:
     """The value that the whole interval rounds to, and whether it fails to agree on one.
 
     No `mode` is to nearest. With one, a magnitude past the format's last binade overflows in every
@@ -42,7 +42,7 @@ def _round_interval(a: Interval, grid: Grid, taper: bool | None, mode: int | Non
 def _round_all(lo: Array, hi: Array, grid: Grid, taper: bool | None, mode: int | None) -> tuple[Array, Array]:
     values, doubts = np.empty(lo.size), np.empty(lo.size, np.bool_)
     for i in range(lo.size):
-        values[i], doubts[i] = _round_interval((lo[i], hi[i]), grid, taper, mode)
+        values[i], doubts[i] = round_interval((lo[i], hi[i]), grid, taper, mode)
     return values, doubts
 
 
@@ -56,11 +56,11 @@ def round_truth(truth: Truth, format: Format, mode: int | None = None) -> tuple[
     return values, doubts
 
 
-def correctly_rounded_array(truth: Truth, format: Format) -> Array:
+def correctly_rounded_array(truth: Truth, format: Format, first_index: int = 0) -> Array:
     values, doubts = round_truth(truth, format)
     if doubts.any():
         raise LabError(
-            f"the reference is undecided for {doubts.sum()} element(s), first at index {doubts.argmax()}: "
+            f"the reference is undecided at index {first_index + doubts.argmax()}: "
             "the exact value is, or is extremely near, zero or a tie. sweep and measure count such elements"
         )
     return encode(values, format)
@@ -73,7 +73,7 @@ def _primitive_loop(on_point: Any) -> Any:
         for i in range(x.size):
             operand: float = np.float64(x[i])
             operand = math.copysign(0.0, operand) if abs(operand) < flush else operand
-            value, doubt = _round_interval(on_point(operand), grid, taper, mode)
+            value, doubt = round_interval(on_point(operand), grid, taper, mode)
             out[i] = float32_of(_DOUBT if doubt else _primitive_bits(value, flush))
             doubts += doubt
         return doubts

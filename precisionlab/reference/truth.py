@@ -25,7 +25,7 @@ Doubt = Callable[[Array, Array, Array], Array]
 _TIERS: tuple[Tier, ...] = (BallTier(), *map(PreciseTier, PRECISIONS))
 
 
-def _carry_on() -> None:
+def carry_on() -> None:
     """The checkpoint of a run that nobody can interrupt from another thread."""
 
 
@@ -45,7 +45,7 @@ class Truth:
         refuse_without_real_meaning(ancestors([root]))
         return cls(enclose(root), root)
 
-    def tighten(self, indices: Array, doubt: Doubt, checkpoint: Callable[[], None] = _carry_on) -> None:
+    def tighten(self, indices: Array, doubt: Doubt, checkpoint: Callable[[], None] = carry_on) -> None:
         """Take the elements at sorted `indices` through the later tiers, while doubt and budget last."""
         if self._root is None or not indices.size:
             return

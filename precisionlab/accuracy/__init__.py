@@ -1,0 +1,1 @@
+"""Input sets, scoring, mergeable statistics and the sweep."""

@@ -1,0 +1,177 @@
+"""Statistics that merge exactly, in any order, and the tables that users read from them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from precisionlab.accuracy.scoring import CLASSES, ULP_FRACTION_BITS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WORST_KEPT = 16
+
+LINEAR_BINS = 64
+"""Bin 0 holds exact results. Bins 1 to 64 are 1/16 ULP wide, up to 4; later ones double. Upper ends count."""
+
+ZERO_EXPONENT, NONFINITE_EXPONENT = -151, 129
+"""The rows of `by_exponent` for zeros, and for infinities and NaN. Float64 operands are clamped between."""
+
+
+def bin_edge(number: int) -> float:
+    """The upper end of a histogram bin, in ULPs."""
+    return number / 16 if number <= LINEAR_BINS else 2.0 ** (number - LINEAR_BINS + 2)
+
+
+class Element(NamedTuple):
+    """One scored output. Values are bit patterns in hex."""
+
+    index_: int
+    operands: tuple[str, ...]
+    """Empty unless the subject is elementwise."""
+    got: str
+    want: str
+    ulp: float | None
+    steps: int | None
+    category: str
+
+
+class Row(NamedTuple):
+    """The totals of one exponent."""
+
+    elements: int = 0
+    misrounded: int = 0
+    measured: int = 0
+    """How many have a ULP error."""
+    ulp_sum: int = 0
+    """In units of 2^-ULP_FRACTION_BITS."""
+    max_ulp: float = 0.0
+    max_steps: int = 0
+
+    def merged(self, other: "Row") -> "Row":
+        sums = (mine + theirs for mine, theirs in zip(self[:4], other[:4], strict=True))
+        return Row._make((*sums, max(self.max_ulp, other.max_ulp), max(self.max_steps, other.max_steps)))
+
+    @property
+    def mean_ulp(self) -> float:
+        return self.ulp_sum / (self.measured << ULP_FRACTION_BITS) if self.measured else 0.0
+
+
+@dataclass(frozen=True, repr=False)
+class Totals:
+    """Everything that is kept of a set of scored elements."""
+
+    classes: Mapping[str, int] = field(default_factory=dict)
+    bins: Mapping[int, int] = field(default_factory=dict)
+    rows: Mapping[int, Row] = field(default_factory=dict)
+    worst: tuple[Element, ...] = ()
+    witnesses: tuple[Element, ...] = ()
+    """The first element of each class but `correct`."""
+
+    def merged(self, other: "Totals") -> "Totals":
+        rows = dict(self.rows)
+        for exponent, row in other.rows.items():
+            rows[exponent] = rows[exponent].merged(row) if exponent in rows else row
+        worst = sorted(self.worst + other.worst, key=lambda element: (-(element.ulp or 0), element.index_))
+        firsts = {element.category: element for element in sorted(self.witnesses + other.witnesses)[::-1]}
+        return Totals(
+            Counter(self.classes) + Counter(other.classes),
+            Counter(self.bins) + Counter(other.bins),
+            rows,
+            tuple(worst[:WORST_KEPT]),
+            tuple(firsts[name] for name in CLASSES if name in firsts),
+        )
+
+    def to_data(self) -> dict[str, Any]:
+        """Plain JSON data, from which `from_data` rebuilds this exactly."""
+        return {
+            "classes": {name: self.classes[name] for name in CLASSES if name in self.classes},
+            "bins": [list(pair) for pair in sorted(self.bins.items())],
+            "rows": [[exponent, *row] for exponent, row in sorted(self.rows.items())],
+            "worst": [[e.index_, list(e.operands), *e[2:]] for e in self.worst],
+            "witnesses": [[e.index_, list(e.operands), *e[2:]] for e in self.witnesses],
+        }
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> "Totals":
+        worst, witnesses = (
+            tuple(Element(index, tuple(operands), *rest) for index, operands, *rest in data[key])
+            for key in ("worst", "witnesses")
+        )
+        rows = {exponent: Row(*row) for exponent, *row in data["rows"]}
+        return cls(dict(data["classes"]), dict(data["bins"]), rows, worst, witnesses)
+
+
+class Statistics:
+    """The figures and tables of a set of scored elements. With no finite error, the maxima and mean are 0."""
+
+    def __init__(self, totals: Totals) -> None:
+        self._totals = totals
+        overall = Row()
+        for row in totals.rows.values():
+            overall = overall.merged(row)
+        self.count = overall.elements
+        self.misrounded = overall.misrounded
+        self.max_ulp = overall.max_ulp
+        self.mean_ulp = overall.mean_ulp
+        self.max_steps = overall.max_steps
+        self.classes = {name: totals.classes.get(name, 0) for name in CLASSES}
+        self.undecided = self.classes["undecided"]
+
+    @property
+    def histogram(self) -> "pd.DataFrame":
+        """`count` elements have ulp_lo < error <= ulp_hi. The first row, from 0 to 0, holds exact results."""
+        bins = self._totals.bins
+        return _frame(
+            ("ulp_lo", "ulp_hi", "count"),
+            ((bin_edge(max(n - 1, 0)), bin_edge(n), bins.get(n, 0)) for n in range(max([8, *bins]) + 1)),
+        )
+
+    @property
+    def by_exponent(self) -> "pd.DataFrame":
+        """By floor(log2) of the first operand, or of c where the subject is not elementwise.
+
+        Zeros have the exponent -inf; infinities and NaN have +inf.
+        """
+        special = {ZERO_EXPONENT: -math.inf, NONFINITE_EXPONENT: math.inf}
+        return _frame(
+            ("exponent", "count", "misrounded", "max_ulp", "mean_ulp", "max_steps"),
+            (
+                (special.get(key, float(key)), *row[:2], row.max_ulp, row.mean_ulp, row.max_steps)
+                for key, row in sorted(self._totals.rows.items())
+            ),
+        )
+
+    @property
+    def worst(self) -> "pd.DataFrame":
+        """The largest ULP errors, worst first. Outputs with none, like a false NaN, are in `witnesses`."""
+        return elements_frame(self._totals.worst)
+
+    @property
+    def witnesses(self) -> "pd.DataFrame":
+        """The first element of each class other than `correct`."""
+        return elements_frame(self._totals.witnesses)
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.count:,} outputs, {self.misrounded:,} misrounded, max {self.max_ulp:.6g} ULP "
+            f"({self.max_steps:,} steps), mean {self.mean_ulp:.6g} ULP"
+        )
+
+
+def elements_frame(elements: tuple[Element, ...]) -> "pd.DataFrame":
+    operands = [f"x{place}" for place in range(len(elements[0].operands) if elements else 0)]
+    frame = _frame(
+        ("index", *operands, "got", "want", "ulp", "steps", "class"),
+        ((element.index_, *element.operands, *element[2:]) for element in elements),
+    )
+    return frame.astype({"ulp": float, "steps": "Int64"})
+
+
+def _frame(columns: tuple[str, ...], rows: Iterable[tuple[Any, ...]]) -> "pd.DataFrame":
+    # A sweep whose tables nobody reads should not wait for pandas to load.
+    import pandas as pd
+
+    return pd.DataFrame(list(rows), columns=list(columns))

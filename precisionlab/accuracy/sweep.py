@@ -1,0 +1,59 @@
+"""`pl.sweep` and `pl.measure`."""
+
+from typing import Any
+
+from precisionlab.accuracy import subjects
+from precisionlab.accuracy.job import Job
+from precisionlab.accuracy.result import Result
+from precisionlab.accuracy.runner import run_tasks
+from precisionlab.catalog.kernel import SOLE_OUTPUT
+from precisionlab.formats.format import FormatLike
+
+
+def sweep(
+    subject: Any,
+    *,
+    inputs: Any,
+    dtype: FormatLike = None,
+    chip: Any = None,
+    reference: Any = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Any:
+    """Hold a subject against its certified reference: a Result, or for an operator a dict of them.
+
+    subject: a Kernel, a catalogue name, or a callable from arrays to an array.
+    inputs: a set from `pl.inputs`, or a tuple of arrays.
+    dtype: the format of generated inputs, or one format for each operand.
+    threads: by default every core, but one for a callable. The result does not depend on it.
+    """
+    job = Job(subject, inputs=inputs, dtype=dtype, chip=chip, reference=reference)
+    return sole_or_all(run_job(job, threads=threads, progress=progress))
+
+
+def measure(
+    outputs: Any,
+    *,
+    reference: Any,
+    inputs: Any,
+    dtype: FormatLike = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Any:
+    """Score outputs that you already have, such as a device's, against the reference on `inputs`."""
+    job = Job(subjects.record(outputs), inputs=inputs, dtype=dtype, reference=reference)
+    return sole_or_all(run_job(job, threads=threads, progress=progress))
+
+
+def run_job(job: Job, *, threads: int | None = None, progress: bool | None = None) -> dict[str, Result]:
+    threads = 1 if threads is None and job.calls_user_code else threads
+    label = subjects.label_of(job.subjects[0])
+    total = run_tasks(
+        job.run, job.layout.tasks(), job.layout.size, threads=threads, label=label, progress=progress
+    )
+    return job.results(total)
+
+
+def sole_or_all(results: dict[str, Any]) -> Any:
+    """A kernel's one unnamed output stands alone; named outputs stay a mapping."""
+    return results[SOLE_OUTPUT] if list(results) == [SOLE_OUTPUT] else results
