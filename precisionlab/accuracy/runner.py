@@ -1,30 +1,20 @@
-"""Running a job's tasks on threads, with a progress bar and a clean Ctrl-C."""
+"""Running a job's tasks on threads or on a Dask cluster, with a progress bar and a clean Ctrl-C."""
 
 import contextlib
-import functools
 import itertools
 import os
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from typing import Protocol, Self, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
+from precisionlab.accuracy.tasks import Finished, Outcome, Outcomes, Span, Task
 from precisionlab.errors import LabError
 from precisionlab.reference.truth import carry_on
 
 MOST_THREADS = 1024
-
-
-class Mergeable(Protocol):
-    def merged(self, other: Self) -> Self: ...
-
-
-Outcome = TypeVar("Outcome", bound=Mergeable)
-Span = tuple[int, int]
-Task = Callable[[int, int, Callable[[], None]], Outcome]
-"""task(start, stop, checkpoint). It calls checkpoint() often, which raises once the run is abandoned."""
 
 
 def thread_count(threads: int | None) -> int:
@@ -43,29 +33,43 @@ def run_tasks(
     threads: int | None,
     label: str,
     progress: bool | None,
+    client: Any = None,
+    earlier: Finished[Outcome] | None = None,
+    note: Callable[[Finished[Outcome]], None] | None = None,
 ) -> Outcome:
-    """The merged outcome of every span. With `progress` None, the bar shows only on a terminal."""
+    """The merged outcome of every span. With `progress` None, the bar shows only on a terminal.
+
+    client: a Dask client, whose workers then run the tasks. With threads=1, each runs one at a time.
+    earlier: what an interrupted run finished. Those spans are not run again.
+    note: is told all that is finished, each time that grows.
+    """
     count = thread_count(threads)
-    finished = _in_turn(task, spans) if count == 1 else _on_threads(task, spans, count)
+    finished: Finished[Outcome] = earlier or Finished()
+    waiting = itertools.filterfalse(finished.covers, spans)
+    if client is not None:
+        from precisionlab.accuracy.cluster import on_workers
+
+        outcomes = on_workers(client, task, waiting, size - finished.size, one_at_a_time=threads == 1)
+    else:
+        outcomes = _in_turn(task, waiting) if count == 1 else _on_threads(task, waiting, count)
     hidden = None if progress is None else not progress
-    with tqdm(total=size, desc=label, unit="", unit_scale=True, delay=1, leave=False, disable=hidden) as bar:
-
-        def outcomes() -> Iterator[Outcome]:
-            for (start, stop), outcome in finished:
-                bar.update(stop - start)
-                yield outcome
-
-        with contextlib.closing(finished):
-            return functools.reduce(lambda total, outcome: total.merged(outcome), outcomes())
-
-
-def _in_turn(task: Task[Outcome], spans: Iterable[Span]) -> Generator[tuple[Span, Outcome], None, None]:
-    return ((span, task(*span, carry_on)) for span in spans)
+    style: dict[str, Any] = {"unit": "", "unit_scale": True, "delay": 1, "leave": False, "disable": hidden}
+    with tqdm(desc=label, total=size, initial=finished.size, **style) as bar, contextlib.closing(outcomes):
+        for done, outcome in outcomes:
+            finished = finished.plus(done, outcome)
+            if note:
+                note(finished)
+            bar.update(sum(stop - start for start, stop in done))
+    if finished.outcome is None:
+        raise LabError(f"{label}: there is nothing to run")
+    return finished.outcome
 
 
-def _on_threads(
-    task: Task[Outcome], spans: Iterable[Span], threads: int
-) -> Generator[tuple[Span, Outcome], None, None]:
+def _in_turn(task: Task[Outcome], spans: Iterable[Span]) -> Outcomes[Outcome]:
+    return (([span], task(*span, carry_on)) for span in spans)
+
+
+def _on_threads(task: Task[Outcome], spans: Iterable[Span], threads: int) -> Outcomes[Outcome]:
     abandoned = threading.Event()
 
     def checkpoint() -> None:
@@ -82,6 +86,6 @@ def _on_threads(
                 if not running:
                     return
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield running.pop(future), future.result()
+                    yield [running.pop(future)], future.result()
         finally:
             abandoned.set()

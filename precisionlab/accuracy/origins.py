@@ -1,0 +1,53 @@
+"""Where code comes from: the lab, an installed library, or the user's own files."""
+
+import functools
+import hashlib
+import site
+import sys
+import sysconfig
+from pathlib import Path
+
+import precisionlab
+
+
+@functools.cache
+def lab_build() -> str:
+    """The lab's version and a hash of its source, which tells two checkouts of one version apart."""
+    root, content = Path(precisionlab.__file__).parent, hashlib.sha256()
+    for name in sorted(path.relative_to(root).as_posix() for path in root.rglob("*.py")):
+        if "/." not in f"/{name}":  # an editor's or Jupyter's backup
+            content.update((root / name).read_text("utf-8").encode())
+    return f"{precisionlab.__version__} (source {content.hexdigest()[:12]})"
+
+
+def package_of(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def is_lab(module: str) -> bool:
+    return package_of(module) == precisionlab.__name__
+
+
+def is_users(module: str) -> bool:
+    """Whether a module is Python source that is neither the lab's nor installed, and so may be edited."""
+    if is_lab(module):
+        return False
+    if module == "__main__" or module not in sys.modules:
+        return True
+    contents = vars(sys.modules[module])
+    if file := contents.get("__file__"):
+        return is_users_file(file)
+    if folders := list(contents.get("__path__", ())):
+        return not _is_installed(folders[0])
+    package = package_of(module)
+    return package not in sys.stdlib_module_names and (package == module or is_users(package))
+
+
+def is_users_file(file: str) -> bool:
+    return file.endswith(".py") and not _is_installed(file)
+
+
+@functools.cache
+def _is_installed(path: str) -> bool:
+    homes = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return any(Path(path).resolve().is_relative_to(Path(home).resolve()) for home in homes)
