@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from precisionlab.catalog.registry import op as op
     from precisionlab.chip.accumulation import Accumulation as Accumulation
     from precisionlab.chip.chip import Chip as Chip
+    from precisionlab.device.loading import load as load
     from precisionlab.errors import LabError as LabError
     from precisionlab.errors import Unsupported as Unsupported
 
@@ -27,6 +28,7 @@ _HOMES = {
     "Unsupported": "errors",
     "correctly_rounded": "accuracy.exact",
     "kernel": "catalog.kernel",
+    "load": "device.loading",
     "measure": "accuracy.sweep",
     "op": "catalog.registry",
     "sweep": "accuracy.sweep",

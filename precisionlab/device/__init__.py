@@ -1,0 +1,1 @@
+"""Real device data: tensor files, the probe kit, and fitting a calibration."""
