@@ -1,0 +1,3 @@
+from precisionlab.cli import main
+
+main(prog_name="precisionlab")

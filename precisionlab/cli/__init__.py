@@ -1,0 +1,58 @@
+"""The command line: argument parsing only. Commands import the lab inside their bodies, so help is quick."""
+
+import importlib
+import os
+from typing import Any
+
+import click
+
+from precisionlab import __version__
+from precisionlab.errors import unknown
+from precisionlab.suite.failures import describe_failure
+
+COMMANDS: dict[str, tuple[str, str]] = {
+    # name: (the module in this package that defines `command`, its line in the help)
+    "list": ("listing", "Show the ops, and each chip's types, modes, evidence and bounds."),
+}
+
+BROKEN, INTERRUPTED = 2, 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(str(unknown("command", cmd_name, COMMANDS)))
+        command: click.Command = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name][0]}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+        except (Exception, SystemExit) as error:
+            # Python's own status for a crash is 1, which here means a regression.
+            if os.environ.get("PRECISIONLAB_TRACEBACK"):
+                raise
+            click.echo(f"Error: {describe_failure(error)}", err=True)
+            ctx.exit(BROKEN)
+
+
+@click.group("precisionlab", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="precisionlab")
+def main() -> None:
+    """Measure the accuracy of Ascend NPU operators, without an NPU.
+
+    Exit status: 0 fine; 1 a regression, a failed limit or an unexpected verdict; 2 bad input or a run
+    that broke.
+    """

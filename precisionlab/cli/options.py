@@ -1,0 +1,101 @@
+"""Options that several commands share, and the one way in which a command ends."""
+
+import json
+import math
+import tomllib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+
+
+def setting(text: str) -> Any:
+    """A value as TOML would read it (3, 1e-5, true, [1, 2]), or else the text itself."""
+    try:
+        return tomllib.loads(f"value = {text.lower() if text.lower() in ('true', 'false') else text}")[
+            "value"
+        ]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def _settings(_ctx: click.Context, _parameter: click.Parameter, pairs: Sequence[str]) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not NAME=VALUE")
+        settings[name.strip()] = setting(value.strip())
+    return settings
+
+
+def _intrinsic(ctx: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    return _settings(ctx, parameter, text.split(",")) if text and "=" in text else text
+
+
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+threads_option = click.option("--threads", type=int, help="Threads to use.  [default: every core]")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
+)
+reference_option = click.option("--reference", help="A function's name, FILE.py:NAME or MODULE:NAME.")
+
+kernel_options = together(
+    click.option("--algo", help="The precision mode, such as PRECISION_0ULP_FTZ_FALSE."),
+    click.option(
+        "--option",
+        "-o",
+        "options",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_settings,
+        help="Any other option of the op, such as to=fp16. Repeat it for more.",
+    ),
+)
+"""Gives `algo` and `options`; `with_algo` joins them."""
+
+chip_options = together(
+    click.option("--chip", help="ascend950, ascend910b or ieee.  [default: ascend950]"),
+    click.option(
+        "--intrinsic",
+        metavar="MODEL",
+        callback=_intrinsic,
+        help="The primitive model: rate_matched, nearest, toward_zero, away, or such as div=away,ln=away.",
+    ),
+    click.option("--saturate", is_flag=True, help="Run the chip in saturation mode."),
+    click.option("--calibration", metavar="FILE", help="A device's calibration."),
+)
+"""Gives `chip`, `intrinsic`, `saturate` and `calibration`: the keys of `suite.settings.ChipSettings`."""
+
+
+def with_algo(options: dict[str, Any], algo: str | None) -> dict[str, Any]:
+    return options if algo is None else {**options, "algo": algo}
+
+
+def finish(text: str, data: Any, *, as_json: bool, status: int = 0) -> NoReturn:
+    """Print the text, or with --json the data, and exit. Never call sys.exit: that counts as a crash."""
+    click.echo(json.dumps(_finite(data), indent=1, default=str) if as_json else text)
+    raise click.exceptions.Exit(status)
+
+
+def _finite(data: Any) -> Any:
+    """JSON has no infinity or NaN, so they become text."""
+    if isinstance(data, dict):
+        return {key: _finite(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_finite(value) for value in data]
+    return str(data) if isinstance(data, float) and not math.isfinite(data) else data

@@ -1,0 +1,25 @@
+"""Any exception as one message for a user."""
+
+import traceback
+from pathlib import Path
+
+from precisionlab.errors import LabError
+
+USER_MODULE = "precisionlab_user_file"
+"""The `__name__` of a user's file while it runs."""
+
+
+def describe_failure(error: BaseException) -> str:
+    """The cause and, where the user's own file was running, the line."""
+    if isinstance(error, LabError):
+        cause = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        cause = f"{error.filename2 or error.filename}: {error.strerror}" if error.filename else error.strerror
+    else:
+        cause = f"{type(error).__name__}: {error}".removesuffix(": ")
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == USER_MODULE
+    ]
+    return cause + "".join(places[-1:])

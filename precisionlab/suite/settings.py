@@ -1,0 +1,73 @@
+"""Tables that suite files and fix files share: the chip, the subject and the limits."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from precisionlab.accuracy.limits import Limits
+from precisionlab.catalog.registry import named_reference, op
+from precisionlab.chip.chip import Chip
+from precisionlab.chip.models import spell_intrinsic
+from precisionlab.chip.profiles import get_profile
+from precisionlab.formats.format import get_format
+from precisionlab.suite.sources import Sources, names_code
+from precisionlab.suite.tables import Real, Table, Whole, as_list
+
+
+def _checked_subject(name: str) -> str:
+    return name if names_code(name) else op(name).name
+
+
+def _checked_reference(name: str) -> str:
+    if not names_code(name):
+        named_reference(name)
+    return name
+
+
+FormatName = Annotated[str, BeforeValidator(lambda name: get_format(name).name)]
+SubjectName = Annotated[str, AfterValidator(_checked_subject)]
+"""A catalogue name, `file.py:name` or `module:name`. `Sources.subject` loads it."""
+ReferenceName = Annotated[str, AfterValidator(_checked_reference)]
+
+
+class ChipSettings(Table):
+    """The keys that make a Chip. Tables that have them derive from this."""
+
+    chip: Annotated[str, BeforeValidator(lambda name: get_profile(name).name)] | None = None
+    intrinsic: Annotated[str | dict[str, str], BeforeValidator(spell_intrinsic)] | None = None
+    saturate: bool = False
+    cores: Whole = 64
+    calibration: str | None = None
+
+    def make_chip(self, sources: Sources) -> Chip:
+        calibration = None if self.calibration is None else sources.path(self.calibration)
+        return Chip(
+            self.chip,
+            intrinsic=self.intrinsic,
+            saturate=self.saturate,
+            cores=self.cores,
+            calibration=calibration,
+        )
+
+
+class LimitsTable(Table):
+    max_ulp: Real | None = None
+    mean_ulp: Real | None = None
+    max_steps: Whole | None = None
+    misrounded: Whole | None = None
+    region: str = "all"
+    allow: Annotated[list[str], BeforeValidator(as_list)] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.limits()
+        return self
+
+    def limits(self) -> Limits:
+        return Limits(**dict(self))
+
+    def spelled(self) -> dict[str, Any]:
+        """The limits in one spelling, so that two tables that mean the same are equal."""
+        limits = self.limits()
+        settings = {**vars(limits), "allow": sorted(set(limits.allow)) or None}
+        return {name: value for name, value in settings.items() if value is not None}

@@ -1,0 +1,104 @@
+"""Finding the code and the files that a suite or a command line names."""
+
+import contextlib
+import functools
+import importlib
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from precisionlab.catalog.kernel import Kernel
+from precisionlab.catalog.registry import named_reference, op
+from precisionlab.errors import LabError, unknown
+from precisionlab.suite.failures import USER_MODULE, describe_failure
+
+
+def names_code(name: str | None) -> bool:
+    """Whether a subject or reference is `file.py:name` or `module:name`, and not a catalogue name."""
+    return name is not None and (":" in name or name.endswith(".py"))
+
+
+class Sources:
+    """Paths and code relative to one folder. Each Sources reads a user's file afresh, once.
+
+    Those files never stay in `sys.modules`, so cloudpickle sends their kernels to workers by value.
+    """
+
+    def __init__(self, folder: Path | str = ".") -> None:
+        self.folder = Path(folder)
+        self._modules: dict[str, ModuleType] = {}
+
+    def path(self, name: str) -> Path:
+        return self.folder / Path(name.replace("\\", "/")).expanduser()
+
+    def subject(self, name: str, options: Mapping[str, Any] | None = None) -> Any:
+        """A Kernel or a plain callable, with the options bound."""
+        found = self._callable(name) if names_code(name) else op(name)
+        if isinstance(found, Kernel):
+            return found.bind(**options or {})
+        if not options:
+            return found
+        bound: Any = functools.partial(found, **options)
+        bound.__name__, bound.__module__ = name.rpartition(":")[2], getattr(found, "__module__", None)
+        return bound
+
+    def reference(self, name: str | None) -> Any:
+        if name is None:
+            return None
+        return self._callable(name) if names_code(name) else named_reference(name)
+
+    def _callable(self, name: str) -> Any:
+        home, _, attributes = (part.strip() for part in name.rpartition(":"))
+        if not home or not attributes or attributes.endswith(".py"):
+            raise LabError(f"{name!r} must name a file and a function in it, as in my_kernels.py:sigmoid")
+        if home not in self._modules:
+            self._modules[home] = (
+                self._run_file(self.path(home)) if home.endswith(".py") else self._import(home)
+            )
+        found: Any = self._modules[home]
+        for attribute in attributes.split("."):
+            if not hasattr(found, attribute):
+                known = [key for key, value in vars(found).items() if callable(value) and key[0] != "_"]
+                cause = str(unknown(f"name in {home}", attribute, known))
+                raise LabError(cause if len(known) < 30 else cause.partition(" Choose from")[0])
+            found = getattr(found, attribute)
+        if not callable(found):
+            raise LabError(f"{name} is a {type(found).__name__}, not a kernel or a function")
+        return found
+
+    def _import(self, name: str) -> ModuleType:
+        with _importing_from(self.folder, name):
+            return importlib.import_module(name)
+
+    def _run_file(self, path: Path) -> ModuleType:
+        source = path.read_bytes()
+        module = ModuleType(USER_MODULE)
+        module.__file__ = str(path.resolve())
+        with _importing_from(path.parent, path.name):
+            sys.modules[USER_MODULE] = module  # dataclasses look their module up
+            exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
+        return module
+
+
+@contextlib.contextmanager
+def _importing_from(folder: Path, what: str) -> Iterator[None]:
+    """Let code import its neighbours in `folder`, and forget them afterwards."""
+    folder, before, no_bytecode = folder.resolve(), set(sys.modules), sys.dont_write_bytecode
+    sys.path.insert(0, str(folder))
+    # Cached bytecode would hide an edit of the same length made within a second.
+    sys.dont_write_bytecode = True
+    importlib.invalidate_caches()
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise LabError(f"cannot load {what}: {describe_failure(error)}") from error
+    finally:
+        sys.dont_write_bytecode = no_bytecode
+        sys.path.remove(str(folder))
+        sys.modules.pop(USER_MODULE, None)
+        for name in set(sys.modules) - before:
+            top, file = name.partition(".")[0], Path(getattr(sys.modules[name], "__file__", None) or "")
+            if top not in before and (file == folder / f"{top}.py" or file.is_relative_to(folder / top)):
+                del sys.modules[name]

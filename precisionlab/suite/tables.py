@@ -1,0 +1,99 @@
+"""Reading the TOML files that users write, with errors that say where and what."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from precisionlab.errors import LabError, choose
+
+_MOST_PROBLEMS = 5
+
+
+class Table(BaseModel):
+    """A TOML table. Keys may be in any letter case, and an unknown one gets the nearest valid name."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        spelled = {choose("key", str(key).replace("-", "_"), cls.model_fields): data[key] for key in data}
+        if len(spelled) < len(data):
+            raise LabError(f"a key is given twice, in different spellings: {', '.join(data)}")
+        return spelled
+
+
+def _not_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise LabError("give a number, not true or false")
+    return value
+
+
+def as_list(value: Any) -> Any:
+    """For BeforeValidator: one item stands for a list of it."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Real = Annotated[float, BeforeValidator(_not_bool)]
+Whole = Annotated[int, BeforeValidator(_not_bool)]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def load_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise LabError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise LabError(f"{path} is not valid TOML: {error}") from None
+
+
+def read_toml(path: Path, model: type[Model]) -> Model:
+    return validated(model, load_toml(path), str(path))
+
+
+def validated(model: type[Model], data: Any, where: str = "") -> Model:
+    """`data` as a model, or a LabError that lists what is wrong with it."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = [_problem(details, data) for details in error.errors()[:_MOST_PROBLEMS]]
+        raise LabError("\n".join(f"{where}: {text}" if where else text for text in problems)) from None
+
+
+def _problem(details: Mapping[str, Any], data: Any) -> str:
+    steps = []
+    for key in details["loc"]:
+        if isinstance(key, int):
+            is_listed = isinstance(data, list) and key < len(data)
+            data = data[key] if is_listed else data
+            name = data.get("name") if isinstance(data, Mapping) else None
+            if is_listed and steps:
+                steps[-1] += f" {name!r}" if name else f" {key + 1}"
+        elif key.isidentifier() or (isinstance(data, Mapping) and key in data):  # not a union's tag
+            data = data.get(key) if isinstance(data, Mapping) else None
+            steps.append(key)
+    if details["type"] == "missing":
+        cause = f"the key {steps.pop()!r} is missing" if steps else "an item is missing"
+    elif details["type"] == "value_error":
+        cause = str(details["ctx"]["error"])
+    else:
+        wanted = (
+            "should be a table" if details["type"] == "model_type" else details["msg"].removeprefix("Input ")
+        )
+        cause = f"{wanted}, not {details['input']!r:.60}"
+    return ": ".join([*steps, cause])
+
+
+def require_version(version: int, newest: int, what: str) -> int:
+    if not 1 <= version <= newest:
+        raise LabError(
+            f"{what} has format version {version}, but this precisionlab reads up to version {newest}"
+            + ("; upgrade precisionlab" if version > newest else "")
+        )
+    return version
