@@ -220,7 +220,7 @@ class Twin:
 
 
 def edge_codes(format):
-    """Zero, the ends of the subnormal and normal ranges, 1, infinity and NaN, with neighbours, in both signs."""
+    """Zero, the ends of the subnormal and normal ranges, 1, infinity and NaN, and their neighbours."""
     m = format.fraction_bits
     infinity = int(to_bits(np.array(INF, format.dtype)))
     one = (1 - format.emin) << m
@@ -230,7 +230,7 @@ def edge_codes(format):
 
 
 def samples(format, operands, count, seed=0):
-    """Arrays of operands: edges against edges, then random codes with exponents and fractions often extreme."""
+    """Operands: edges against edges, then random codes whose exponents and fractions are often extreme."""
     random = np.random.default_rng(seed)
     m, edges = format.fraction_bits, edge_codes(format)
     fields = 1 << (format.width - 1 - m)

@@ -23,7 +23,7 @@ ROUNDING_ALIASES = {
 
 def rounding_named(kind: str, name: object, modes: tuple[str, ...]) -> str:
     aliases = {alias: mode for alias, mode in ROUNDING_ALIASES.items() if mode in modes}
-    return choose(kind, str(name).replace("-", "_"), modes, aliases)
+    return choose(kind, str(name).replace("-", "_").replace(" ", "_"), modes, aliases)
 
 
 @dataclass(frozen=True, kw_only=True)

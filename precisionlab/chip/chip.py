@@ -145,7 +145,7 @@ class Chip(Machine):
 
     def _capture_for(self, calibration: Calibration, entry: Entry) -> Capture | None:
         capture = calibration.captures.get((entry.op, entry.format.name))
-        if capture is None or entry.op == "cast":
+        if capture is None or entry.result is not entry.format or entry.op in ("cast", "neighbour"):
             return None
         default = self.profile.find(entry.op, entry.format, entry.result)
         return capture if entry.algorithm == default.algorithm else None

@@ -92,8 +92,7 @@ def test_narrowing_equals_mpfr(format, mode):
         round=MPFR_MODES[mode],
     )
     x = hard_inputs(format)
-    with context:
-        want = [float(gmpy2.mpfr(value)) for value in x.tolist()]
+    want = [float(context.plus(value)) for value in x.tolist()]
     assert_same_values(IEEE.cast(x, format, mode), want, x)
 
 

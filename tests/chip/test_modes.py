@@ -1,11 +1,10 @@
 """Every algorithm of the precision modes against its plain twin, and their known departures."""
 
 import functools
-import os
 
 import numpy as np
 import pytest
-from chip_twin import Twin, assert_twin, samples
+from chip_twin import Twin, assert_same_values, assert_twin, samples
 
 import precisionlab as pl
 from precisionlab.chip import PRIMITIVE_MODELS, entries, estimates
@@ -14,7 +13,7 @@ from precisionlab.chip.profile import ALGO_OPS
 from precisionlab.formats.bits import from_bits, to_bits
 from precisionlab.formats.format import FP16, FP32
 
-COUNT = int(os.environ.get("PRECISIONLAB_TWIN_SAMPLES", "300"))
+COUNT = 300
 
 ALGORITHMS = {
     f"{entry.chip}-{entry.algorithm}-{entry.format}": entry
@@ -103,7 +102,8 @@ DEPARTURES = [  # name, op, format, options, models, operands, what the chip giv
     ("D1", "div", FP32, {"algo": EXACT}, ALL, [0x007FFFFF, 0x3F800000], 0x00800000, 0x007FFFFF),
     ("D2", "div", FP32, {"algo": EXACT}, ALL, [0x00800000, 0x3FC00000], 0x00555556, 0x00555555),
     ("D3", "div", FP32, {"algo": EXACT}, ALL, [3, 0x4C000000], 1, 0),
-    ("D4", "div", FP32, {"algo": EXACT_FLUSHING}, ["nearest", "away"], [0x00FFFFFF, 0x40000000], 0x007FFFFF, 0x00800000),
+    ("D4", "div", FP32, {"algo": EXACT_FLUSHING}, ["nearest", "away"], [0x00FFFFFF, 0x40000000],
+     0x007FFFFF, 0x00800000),
     ("D4", "div", FP32, {"algo": EXACT_FLUSHING}, ["toward_zero"], [0x00FFFFFF, 0x40000000], 0, 0x00800000),
     ("D5", "rsqrt", FP32, {"algo": EXACT}, ALL, [0x407FFFFE], 0x3F000000, 0x3F000001),
     ("D5", "rsqrt", FP32, {"algo": EXACT}, ALL, [0x7D80093E], 0x207FF6C2, 0x207FF6C3),
@@ -111,7 +111,8 @@ DEPARTURES = [  # name, op, format, options, models, operands, what the chip giv
     ("D7", "rsqrt", FP32, {}, ["toward_zero"], [0x3F800002], 0x3F800000, 0x3F7FFFFE),
     ("D8", "rsqrt", FP32, {"algo": EXACT}, ALL, [0x7F000000], 0, 0x1FB504F3),
     ("cutoff", "div", FP16, {"algo": KEEPS}, ALL, [0x0400, 0x6400], 0, 1),
-    ("unfixed", "div", FP32, {"algo": EXACT_FLUSHING, "version": "before"}, ALL, [0x00800000] * 2, 0x3F7FFFFF, 0x3F800000),
+    ("unfixed", "div", FP32, {"algo": EXACT_FLUSHING, "version": "before"}, ALL, [0x00800000] * 2,
+     0x3F7FFFFF, 0x3F800000),
 ]  # fmt: skip
 
 
@@ -136,6 +137,6 @@ def test_an_opened_division_accounts_for_its_result(algo):
     for a, b in [(1.0, 15.0), (-3e-39, 7.0), (1e30, -3.0), (0.0, 1e-40), (5.0, np.inf)]:
         opened = open_division(pl.Chip(), a, b, algo=algo)
         winner = opened.candidates[opened.residuals.argmin()] if opened.candidates.size else opened.raw
-        assert np.float32(float(winner) * 2.0**opened.exponent) == opened.result
+        assert_same_values(opened.result, np.float32(float(winner) * 2.0**opened.exponent))
     with pytest.raises(pl.LabError, match="one pair"):
         open_division(pl.Chip(), np.ones(2, np.float32), 1.0, algo=algo)
