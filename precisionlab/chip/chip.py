@@ -135,7 +135,7 @@ class Chip(Machine):
             routine = _overridden(routine, capture, captured)
         if self.saturate:
             routine = routines.saturating(entry, routine)
-        result = routines.run_elementwise(routine, arrays, format, shape)
+        result = routines.run_elementwise(entry, routine, arrays, shape)
         self._note("measured" if captured and all(captured) else entry.evidence)
         return result
 

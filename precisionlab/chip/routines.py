@@ -13,7 +13,7 @@ from precisionlab.chip.profile import ALGO_OPS, Entry, Profile
 from precisionlab.chip.unit import Unit
 from precisionlab.formats.arrays import BLOCK, boxes, flat
 from precisionlab.formats.bits import to_bits
-from precisionlab.formats.format import FP16, Array, Format
+from precisionlab.formats.format import FP16, FP32, Array
 from precisionlab.machine.value import Shape
 
 Routine: TypeAlias = Callable[..., Array]
@@ -61,6 +61,8 @@ _REDUCTIONS: dict[str, Routine] = {
     "pairwise": reductions.pairwise,
 }
 
+_CODES = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
 # The other instructions saturate in the rounding of each step, or are moves of bits.
 _SATURATED_AT_THE_END = (*ALGO_OPS, "abs", "neg")
 
@@ -85,20 +87,21 @@ def saturating(entry: Entry, routine: Routine) -> Routine:
     return lambda *codes: unit.rounded(unit.values(routine(*codes)))
 
 
-_CODES = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
-
-
 def _block(codes: Array, shape: Shape) -> Array:
     return np.full(math.prod(shape), codes) if not codes.ndim else flat(codes, shape)
 
 
-def run_elementwise(routine: Routine, arrays: Sequence[Array], format: Format, shape: Shape) -> Array:
+def run_elementwise(entry: Entry, routine: Routine, arrays: Sequence[Array], shape: Shape) -> Array:
+    # Blocks keep temporaries in the cache. A plain narrowing has none, and blocks would only add a copy.
+    format = entry.result
+    single_pass = entry.op == "cast" and entry.format is FP32 and format.width < 32 and not format.tapered
+    size = 256 * BLOCK if single_pass else BLOCK
     codes = [array.view(_CODES[array.itemsize]) for array in arrays]
-    if math.prod(shape) <= BLOCK:
+    if math.prod(shape) <= size:
         return routine(*[_block(operand, shape) for operand in codes]).view(format.dtype).reshape(shape)
     out = np.empty(shape, format.bits_dtype)
     codes = [np.broadcast_to(operand, shape) if operand.shape != shape else operand for operand in codes]
-    for box in boxes(shape):
+    for box in boxes(shape, size):
         piece = out[box]
         piece[...] = routine(*[flat(operand[box]) for operand in codes]).reshape(piece.shape)
     return out.view(format.dtype)

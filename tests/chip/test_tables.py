@@ -15,5 +15,7 @@ def test_every_instruction_is_in_the_catalogue():
 
 
 def test_no_call_has_two_entries():
-    calls = [(entry.chip, entry.op, entry.format, entry.result, entry.mode, entry.form) for entry in entries()]
+    calls = [
+        (entry.chip, entry.op, entry.format, entry.result, entry.mode, entry.form) for entry in entries()
+    ]
     assert len(set(calls)) == len(calls)
