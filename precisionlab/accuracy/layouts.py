@@ -19,6 +19,7 @@ from precisionlab.machine.value import PADDING, Shape
 from precisionlab.reference.truth import Truth
 
 _BATCH_ELEMENTS = 1 << 20
+_PIECE = 4 * BLOCK
 
 
 class Piece(NamedTuple):
@@ -63,10 +64,10 @@ class Stream:
         self.shape, self.formats, self.size = shape, formats, math.prod(shape)
 
     def tasks(self) -> Iterator[tuple[int, int]]:
-        return _ranges(0, self.size, BLOCK * min(max(self.size // (32 * BLOCK), 16), 256))
+        return _ranges(0, self.size, _PIECE * min(max(self.size // (32 * _PIECE), 4), 64))
 
     def pieces(self, start: int, stop: int) -> Iterator[Piece]:
-        for first, last in _ranges(start, stop, BLOCK):
+        for first, last in _ranges(start, stop, _PIECE):
             yield Piece(first, last, self.operands_between(first, last))
 
     def operands_between(self, start: int, stop: int) -> tuple[Array, ...]:

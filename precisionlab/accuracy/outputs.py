@@ -1,5 +1,6 @@
 """A piece of a subject's output, ready to be scored."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,3 +41,10 @@ class Output(NamedTuple):
 
     def places_of(self, indices: Array) -> Array:
         return indices - self.start if self.indices is None else np.searchsorted(self.indices, indices)
+
+
+def joined(parts: Sequence[Output]) -> Output:
+    """Selections (see `Output.at`) from an elementwise output, one after another. Indices need not ascend."""
+    operands = tuple(map(np.concatenate, zip(*(part.operands for part in parts), strict=True)))
+    indices = np.concatenate([part.indices for part in parts if part.indices is not None])
+    return Output(np.concatenate([part.values for part in parts]), 0, operands, None, indices)

@@ -9,7 +9,7 @@ import numpy as np
 from precisionlab.compiler import bits64, inline, jit
 from precisionlab.formats.format import Array, Format, Grid
 from precisionlab.formats.rounding import exponent_of, power_of_two, spacing_exponent
-from precisionlab.reference.intervals import INF, NAN, Interval, is_negative, magnitude, odd_ends
+from precisionlab.reference.intervals import INF, NAN, Interval, magnitude, odd_ends
 from precisionlab.reference.rounded import round_interval
 from precisionlab.reference.truth import Truth, carry_on
 
@@ -51,6 +51,9 @@ class Scores(NamedTuple):
     want: Array
     """c, as float64."""
 
+    def at(self, places: Array) -> "Scores":
+        return Scores._make(column[places] for column in self)
+
 
 @inline
 def _rank(value: float, grid: Grid, taper: bool | None) -> float:
@@ -67,15 +70,15 @@ def _rank(value: float, grid: Grid, taper: bool | None) -> float:
 
 @inline
 def _ulp_error(y: float, exact: Interval, grid: Grid, taper: bool | None) -> tuple[float, bool]:
-    """The error against the middle of the enclosure, and whether the enclosure is too wide for it."""
+    """The distance to the far end of the enclosure, and whether the enclosure is too wide to certify it."""
     small, large = odd_ends(magnitude(exact))
     spacing = spacing_exponent(small, grid, taper)
     scale = power_of_two(-spacing)
-    ulp = abs((-y if is_negative(exact) else y) - 0.5 * (small + large)) * scale
+    ulp = max(y - exact[0], exact[1] - y) * scale
     # Across a binade edge the unit itself is in doubt.
-    doubt = 0.5 * (large - small) * scale + (0.0 if spacing_exponent(large, grid, taper) == spacing else ulp)
+    doubt = (exact[1] - exact[0]) * scale + (0.0 if spacing_exponent(large, grid, taper) == spacing else ulp)
     rounded_up = np.ceil(ulp * 2.0**ULP_FRACTION_BITS) * 2.0**-ULP_FRACTION_BITS
-    return rounded_up, not doubt <= ULP_TOLERANCE * max(1.0, ulp)
+    return abs(rounded_up), not doubt <= ULP_TOLERANCE * max(1.0, ulp)
 
 
 @inline

@@ -7,20 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from precisionlab.accuracy import counting
-from precisionlab.accuracy.outputs import Output
+from precisionlab.accuracy import counting, hot_path
+from precisionlab.accuracy.outputs import Output, joined
 from precisionlab.accuracy.scoring import CLASSES, INEXACT, Scores, score
 from precisionlab.accuracy.statistics import ZERO_EXPONENT, Element, Row, Totals
-from precisionlab.formats.arrays import BLOCK, flat
+from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import encode, hex_of, widen
 from precisionlab.formats.format import Array, format_of
 from precisionlab.machine.value import UNDEFINED
-from precisionlab.reference.truth import Truth, carry_on
+from precisionlab.reference.truth import Formula, FormulaTruth, Truth, carry_on
 
 # No format holds this value, so an undefined output hashes unlike any defined one, whatever its fill.
 _UNDEFINED_VALUE = math.pi
 # Unusual elements are scored this many at a time, so that those in doubt can share the sums behind them.
 _SCORING_BATCH = 1 << 20
+_MOST_WAITING_BLOCKS, _FEW = 64, 1024
+
+_NOT_DIRECT = hot_path.NOT_DIRECT, np.empty(0, np.float32), np.empty(0, np.float32)
+_NO_BOUNDS = np.empty(0), np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ def operand_keys(output: Output) -> Array | None:
         if keys is None:
             keys = counting.keys_of(values, limit)
         else:
-            counting.flag_subnormals(values, np.array([limit], values.dtype), keys)
+            counting.flag_subnormals(values, values.dtype.type(limit), keys)
     return keys
 
 
@@ -79,17 +83,29 @@ class Tally:
 
     def __init__(self, checkpoint: Callable[[], None] = carry_on) -> None:
         self._checkpoint = checkpoint
-        self._counters = counting.new_counters()
+        self._counters, self._scratch = counting.new_counters(), hot_path.new_scratch()
         self._digest = 0
         self._elements: dict[int, Element] = {}
+        # Elements that the hot path set aside, with how many of each block's are still uncounted.
+        # Scoring them has a high fixed cost, so those of many blocks wait to be scored together.
+        self._waiting: list[tuple[Output, int]] = []
+        self._formula: Formula | None = None
 
     def add(self, output: Output, truth: Truth) -> None:
         got = flat(widen(output.values))
         self._add_digest(output, got)
-        unusual = self._count_ordinary(output, got, truth)
-        for first in range(0, unusual.size, _SCORING_BATCH):
-            self._count_unusual(output, truth, unusual[first : first + _SCORING_BATCH])
-        self._describe_newcomers(output, truth)
+        places, uncounted = self._count_ordinary(output, got, truth)
+        if isinstance(truth, FormulaTruth):
+            self._formula = truth.formula
+            self._waiting.append((output.at(places), uncounted))
+            if len(self._waiting) == _MOST_WAITING_BLOCKS or uncounted > _FEW:
+                self._score_waiting()
+            return
+        for first in range(0, uncounted, _SCORING_BATCH):
+            batch = places[first : min(first + _SCORING_BATCH, uncounted)]
+            self._count(output.at(batch), score_output(output, truth, batch, self._checkpoint))
+        newcomers = output.places_of(self._newcomers())
+        self._describe(output.at(newcomers), score_output(output, truth, newcomers, self._checkpoint))
 
     def _add_digest(self, output: Output, got: Array) -> None:
         if output.marks is None and output.indices is None:
@@ -101,48 +117,60 @@ class Tally:
             values[part.marks & UNDEFINED != 0] = _UNDEFINED_VALUE
         self._digest += int(counting.digest_scattered(values, output.index_at(places)))
 
-    def _count_ordinary(self, output: Output, got: Array, truth: Truth) -> Array:
-        """Count what the hot loop can, and return the places of the rest."""
+    def _count_ordinary(self, output: Output, got: Array, truth: Truth) -> tuple[Array, int]:
+        """Count what the hot path can; return the places set aside, and how many of them are uncounted."""
         format = output.format
         if output.marks is not None or output.indices is not None or format.tapered or not format.is_float:
-            return output.scored_places()
+            places = output.scored_places()
+            return places, places.size
         operands = operand_keys(output)
-        unusual = []
-        for first in range(0, got.size, BLOCK):
-            block = slice(first, first + BLOCK)
-            # Without operands the key is c's, so the loop may then take only elements where y is c.
-            keys = counting.keys_of(got[block], 0.0) if operands is None else operands[block]
-            # It also keeps no witnesses, so it may take inexact elements only once there is one.
-            has_witness = self._counters.first_index[0, INEXACT] >= 0
-            most_steps = 1.0 if has_witness and operands is not None else math.nan
-            bounds, start = (truth.lo[block], truth.hi[block]), output.start + first
-            places = counting.count_ordinary(
-                got[block], *bounds, keys, start, format.grid, most_steps, self._counters
-            )
-            unusual.append(places + first if first else places)
-        return unusual[0] if len(unusual) == 1 else np.concatenate([np.empty(0, np.int64), *unusual])
+        direct = truth.direct() if isinstance(truth, FormulaTruth) else None
+        # The hot path keeps no witnesses, and without operands it goes by y's exponent, which must be c's.
+        take_inexact = operands is not None and bool(self._counters.first_index[0, INEXACT] >= 0)
+        keys = counting.keys_of(got, 0.0) if operands is None else operands
+        exact = (direct, _NO_BOUNDS) if direct else (_NOT_DIRECT, (truth.lo, truth.hi))
+        settings = output.start, format.grid, take_inexact, self._scratch, self._counters
+        return hot_path.count_ordinary(got, *exact, keys, *settings)
 
-    def _count_unusual(self, output: Output, truth: Truth, places: Array) -> None:
-        scores = score_output(output, truth, places, self._checkpoint)
-        keys = operand_keys(output.at(places))
+    def _score_waiting(self) -> None:
+        if self._formula is None or not self._waiting:
+            return
+        parts, counts = zip(*self._waiting, strict=True)
+        self._waiting = []
+        output = joined(parts)
+        scores = score_output(output, self._formula(output.operands), None, self._checkpoint)
+        uncounted = np.concatenate(
+            [np.arange(part.values.size) < n for part, n in zip(parts, counts, strict=True)]
+        )
+        if uncounted.all():
+            self._count(output, scores)
+        else:
+            self._count(output.at(np.flatnonzero(uncounted)), scores.at(uncounted))
+        places = np.flatnonzero(np.isin(output.index_at(np.arange(uncounted.size)), self._newcomers()))
+        self._describe(output.at(places), scores.at(places))
+
+    def _count(self, output: Output, scores: Scores) -> None:
+        keys = operand_keys(output)
         if keys is None:
             keys = counting.keys_of(scores.want, 0.0)
-        limit = output.format.smallest_normal
-        counting.count_scored(scores, keys, output.index_at(places), limit, self._counters)
+        indices = output.index_at(np.arange(keys.size))
+        counting.count_scored(scores, keys, indices, output.format.smallest_normal, self._counters)
 
-    def _describe_newcomers(self, output: Output, truth: Truth) -> None:
-        """The loops keep only indices; look up the rest while this piece is at hand."""
+    def _listed(self) -> set[int]:
         counters = self._counters
-        listed = {*counters.worst_index.ravel().tolist(), *counters.first_index.ravel().tolist()} - {-1}
-        if listed <= self._elements.keys():
-            return
-        indices = np.array(sorted(listed - self._elements.keys()))
-        places = output.places_of(indices)
-        fresh = describe_elements(output, places, score_output(output, truth, places, self._checkpoint))
-        kept = {index: element for index, element in self._elements.items() if index in listed}
+        return {*counters.worst_index.ravel().tolist(), *counters.first_index.ravel().tolist()} - {-1}
+
+    def _newcomers(self) -> Array:
+        """The loops keep only indices. These have yet to be described, while their piece is at hand."""
+        return np.array(sorted(self._listed() - self._elements.keys()), np.int64)
+
+    def _describe(self, output: Output, scores: Scores) -> None:
+        fresh = describe_elements(output, np.arange(output.values.size), scores)
+        kept = {index: self._elements[index] for index in self._listed() & self._elements.keys()}
         self._elements = kept | {element.index_: element for element in fresh}
 
     def summary(self) -> Summary:
+        self._score_waiting()
         return Summary(self._totals(0), self._totals(1), self._digest % 2**64)
 
     def _totals(self, region: int) -> Totals:

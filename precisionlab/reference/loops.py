@@ -1,5 +1,6 @@
 """Array loops over the scalar interval functions."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -49,6 +50,7 @@ def _binary_loop(on_intervals: Any) -> Any:
     return jit(loop)
 
 
+@functools.cache
 def point_loop(on_point: Any) -> Any:
     def loop(x: Array, lo: Array, hi: Array) -> None:
         for i in range(lo.size):
@@ -57,7 +59,8 @@ def point_loop(on_point: Any) -> Any:
     return jit(loop)
 
 
-def _point_pair_loop(on_points: Any) -> Any:
+@functools.cache
+def point_pair_loop(on_points: Any) -> Any:
     def loop(a: Array, b: Array, lo: Array, hi: Array) -> None:
         for i in range(lo.size):
             lo[i], hi[i] = on_points(np.float64(a[i]), np.float64(b[i]))
@@ -83,4 +86,4 @@ def unary(on_interval: Any, on_point: Any = None) -> Routine:
 
 
 def binary(on_intervals: Any, on_points: Any = None) -> Routine:
-    return _routine(_binary_loop(on_intervals), on_points and _point_pair_loop(on_points))
+    return _routine(_binary_loop(on_intervals), on_points and point_pair_loop(on_points))

@@ -66,25 +66,35 @@ def correctly_rounded_array(truth: Truth, format: Format, first_index: int = 0) 
     return encode(values, format)
 
 
+@inline
+def _flushed(value: Any, below: np.float32) -> Any:
+    return float32_of(bits32(value) & 0x80000000) if abs(value) < below else value
+
+
 def _primitive_loop(on_point: Any) -> Any:
-    def loop(x: Array, grid: Grid, taper: bool | None, mode: int | None, flush: float, out: Array) -> int:
-        """Magnitudes under `flush` become zero, going in and coming out. Doubts are written as _DOUBT."""
-        doubts = 0
+    def loop(
+        x: Array, grid: Grid | None, taper: bool | None, mode: int | None, flush: np.float32, out: Array
+    ) -> bool:
+        """Magnitudes under `flush` become zero, going in and coming out. Doubts are written as _DOUBT.
+
+        No `grid` means fp32 to nearest, which the host's own conversion does.
+        """
+        any_doubt = False
         for i in range(x.size):
-            operand: float = np.float64(x[i])
-            operand = math.copysign(0.0, operand) if abs(operand) < flush else operand
-            value, doubt = round_interval(on_point(operand), grid, taper, mode)
-            out[i] = float32_of(_DOUBT if doubt else _primitive_bits(value, flush))
-            doubts += doubt
-        return doubts
+            enclosure = on_point(np.float64(_flushed(x[i], flush)))
+            if grid is None:
+                value = np.float32(enclosure[0])
+                doubt = value < np.float32(enclosure[1])
+            else:
+                rounded, doubt = round_interval(enclosure, grid, taper, mode)
+                value = np.float32(rounded)
+            out[i] = float32_of(
+                _DOUBT if doubt else (_NAN if value != value else bits32(_flushed(value, flush)))
+            )
+            any_doubt |= doubt
+        return any_doubt
 
     return jit(loop)
-
-
-@inline
-def _primitive_bits(value: float, flush: float) -> Any:
-    kept = math.copysign(0.0, value) if abs(value) < flush else value
-    return _NAN if value != value else bits32(np.float32(kept))
 
 
 @inline
@@ -107,7 +117,8 @@ def round_function(name: str, x: Array, format: Format, mode: int, flush: bool =
     direction = None if mode == RINT else mode
     threshold = format.smallest_normal if flush else 0.0
     out = np.empty_like(x)
-    if _PRIMITIVES[name](x, format.grid, format.taper, direction, threshold, out):
+    grid = None if format is FP32 and mode == RINT else format.grid
+    if _PRIMITIVES[name](x, grid, format.taper, direction, np.float32(threshold), out):
         hard = np.flatnonzero(out.view(np.uint32) == _DOUBT)
         exact = getattr(ExactMachine().enter(FP32), name)(x[hard])
         # These functions are irrational wherever the first tier is in doubt, so none stays undecided.

@@ -7,11 +7,13 @@ import mpmath
 import numpy as np
 
 from precisionlab.errors import LabError
-from precisionlab.formats.bits import to_float64
+from precisionlab.formats.arrays import flat
+from precisionlab.formats.bits import to_float64, widen
 from precisionlab.formats.format import Array
 from precisionlab.reference import fast_tier, reals
 from precisionlab.reference.ball_tier import BallTier
 from precisionlab.reference.demand import Demand, Tier
+from precisionlab.reference.direct import DIRECT_OPS
 from precisionlab.reference.graph import Node, ancestors
 from precisionlab.reference.intervals import INF, NAN, TINY, Interval
 from precisionlab.reference.loops import Bounds, in_float64
@@ -32,8 +34,11 @@ def carry_on() -> None:
 class Truth:
     """Flat float64 intervals `lo` and `hi` (see `intervals.py`), and the means to tighten them."""
 
-    def __init__(self, bounds: Bounds, root: Node | None = None, data: Mapping[Node, Array] | None = None):
-        self.lo, self.hi = bounds
+    def __init__(
+        self, bounds: Bounds | None, root: Node | None = None, data: Mapping[Node, Array] | None = None
+    ) -> None:
+        if bounds is not None:
+            self.lo, self.hi = bounds
         self._root, self._data = root, data or {}
         self._own_arrays = False
         self.escalated = [0] * len(_TIERS)
@@ -89,12 +94,35 @@ class Formula:
     def __init__(self, root: Node, inputs: Sequence[Node]) -> None:
         refuse_without_real_meaning(ancestors([root]))
         self._inputs = list(inputs)
-        self._stage = Stage(root, set(inputs))
+        self.stage = Stage(root, set(inputs))
 
     def __call__(self, operands: Sequence[Array]) -> Truth:
-        data = dict(zip(self._inputs, operands, strict=True))
-        leaves = [fast_tier.load(data[leaf]) for leaf in self._stage.leaves]
-        return Truth(in_float64(self._stage.run(leaves, operands[0].size)), self._stage.root, data)
+        return FormulaTruth(self, dict(zip(self._inputs, operands, strict=True)))
+
+
+class FormulaTruth(Truth):
+    """A formula on one block. Its bounds are computed when first read, since a scorer may not need them."""
+
+    def __init__(self, formula: Formula, data: Mapping[Node, Array]) -> None:
+        super().__init__(None, formula.stage.root, data)
+        self.formula = formula
+
+    def direct(self) -> tuple[int, Array, Array] | None:
+        """The arguments of `enclose_directly`, where that can serve."""
+        root = self.formula.stage.root
+        if root.op not in DIRECT_OPS or not all(operand in self._data for operand in root.operands):
+            return None
+        arrays = [flat(widen(self._data[operand])) for operand in root.operands]
+        in_float32 = all(array.itemsize == 4 for array in arrays)
+        return (DIRECT_OPS.index(root.op), arrays[0], arrays[-1]) if in_float32 else None
+
+    def __getattr__(self, name: str) -> Array:
+        if name not in ("lo", "hi"):
+            raise AttributeError(name)
+        stage, size = self.formula.stage, next(iter(self._data.values())).size
+        leaves = [fast_tier.load(self._data[leaf]) for leaf in stage.leaves]
+        self.lo, self.hi = in_float64(stage.run(leaves, size))
+        return self.lo if name == "lo" else self.hi
 
 
 class MpmathFormula:
