@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from precisionlab.accuracy.job import Job
-from precisionlab.accuracy.origins import is_lab, is_users, is_users_file, lab_build, package_of
+from precisionlab.accuracy.origins import import_name, is_lab, is_users, is_users_file, lab_build, package_of
 from precisionlab.catalog.kernel import Kernel
 from precisionlab.formats.arrays import BLOCK, as_array, flat_range
 from precisionlab.machine.instruction import Instruction
@@ -86,6 +86,8 @@ class _Content:
             self._hash.update(flat_range(array, start, min(start + BLOCK, array.size)).tobytes())
 
     def _parts(self, thing: Any) -> list[Any]:
+        if name := import_name(thing):
+            return [name, *_release(name.partition(":")[0])]
         if isinstance(thing, tuple | list):
             return list(thing)
         if isinstance(thing, Mapping):

@@ -5,7 +5,11 @@ import hashlib
 import site
 import sys
 import sysconfig
+import types
 from pathlib import Path
+from typing import Any
+
+import mpmath
 
 import precisionlab
 
@@ -51,3 +55,21 @@ def is_users_file(file: str) -> bool:
 def _is_installed(path: str) -> bool:
     homes = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     return any(Path(path).resolve().is_relative_to(Path(home).resolve()) for home in homes)
+
+
+def import_name(thing: Any) -> str | None:
+    """`module:name` for library objects that must be found again, never copied.
+
+    A copy of an mpmath function has a copy of its context, and so stays at 53 bits whatever is asked.
+    A copy of one of the lab's loops is compiled anew, without the cache.
+    """
+    if package_of(type(thing).__module__) == "numba" and is_lab(home := getattr(thing, "__module__", "")):
+        return f"{home}:{thing.__name__}" if vars(sys.modules[home]).get(thing.__name__) is thing else None
+    return _mpmath_names().get(id(thing))
+
+
+@functools.cache
+def _mpmath_names() -> dict[int, str]:
+    members = {name: thing for name, thing in vars(mpmath).items() if not name.startswith("_")}
+    plain = types.ModuleType | str | None
+    return {id(thing): f"mpmath:{name}" for name, thing in members.items() if not isinstance(thing, plain)}

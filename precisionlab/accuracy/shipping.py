@@ -11,7 +11,7 @@ from typing import Any
 
 import cloudpickle
 
-from precisionlab.accuracy.origins import is_lab, is_users, package_of
+from precisionlab.accuracy.origins import import_name, is_lab, is_users, package_of
 from precisionlab.catalog.kernel import Kernel
 from precisionlab.errors import LabError
 
@@ -63,6 +63,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.kernel_homes: set[str] = set()
 
     def reducer_override(self, thing: Any) -> Any:
+        if name := import_name(thing):
+            return pkgutil.resolve_name, (name,)
         if isinstance(thing, Kernel):
             self.kernel_homes.add(getattr(thing.function, "__module__", ""))
         elif isinstance(thing, types.ModuleType):
@@ -71,8 +73,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self._goes_by_value(thing.__module__)
         elif isinstance(thing, _CACHED_FUNCTION) and self._goes_by_value(thing.__module__):
             return functools.cache, (thing.__wrapped__,)
-        elif name := _compiled_loop_name(thing):
-            return pkgutil.resolve_name, (name,)
         return super().reducer_override(thing)
 
     def _goes_by_value(self, module: str | None) -> bool:
@@ -84,12 +84,3 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if not is_lab(module) and package_of(module) not in sys.stdlib_module_names:
             self.named.add(module)
         return False
-
-
-def _compiled_loop_name(thing: Any) -> str | None:
-    """Where a loop of the lab can be imported. numba would send code to compile, with no cache."""
-    if package_of(type(thing).__module__) != "numba" or not is_lab(getattr(thing, "__module__", "")):
-        return None
-    name = f"{thing.__module__}:{thing.__name__}"
-    found = getattr(sys.modules[thing.__module__], thing.__name__, None)
-    return name if found is thing else None
