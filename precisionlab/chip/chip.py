@@ -19,8 +19,8 @@ from precisionlab.chip.unit import scalar
 from precisionlab.errors import LabError, choose
 from precisionlab.formats.arrays import as_array
 from precisionlab.formats.bits import rounded_to
-from precisionlab.formats.format import FP32, INT32, Array, Format, FormatLike, get_format
-from precisionlab.machine.dispatch import Number
+from precisionlab.formats.format import FP32, FP64, INT32, Array, Format, FormatLike, get_format
+from precisionlab.machine.dispatch import Number, Operand, is_number
 from precisionlab.machine.instruction import Instruction
 from precisionlab.machine.machine import Machine
 from precisionlab.machine.value import Shape, Value
@@ -160,6 +160,12 @@ class Chip(Machine):
 
     def _admit(self, op: str, format: Format, result: Format) -> None:
         self.profile.find(op, format, result)
+
+    def _cast_source(self, x: Operand, target: Format) -> Value:
+        typed = isinstance(x, np.float64)
+        if is_number(x) and (typed or target is not self.default_format) and self.profile.casts_float64:
+            x = rounded_to(x, FP64)
+        return self._value(x)
 
     def _load(self, data: Array | Number, format: Format) -> Array:
         if isinstance(data, np.ndarray):

@@ -9,7 +9,7 @@ import numpy as np
 from precisionlab.chip.accumulation import Accumulation, as_accumulation, rounding_named
 from precisionlab.chip.products import UNLIMITED, Adder, chained_product, grouped_product
 from precisionlab.chip.profile import Profile
-from precisionlab.errors import Unsupported
+from precisionlab.errors import LabError, Unsupported
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import to_float64, widen
 from precisionlab.formats.format import FP32, Array, Format, format_of
@@ -36,6 +36,10 @@ def matrix_model(profile: Profile, format: Format, hf32: Any, accumulation: Any)
     settings = as_accumulation(accumulation)
     if hf32 is None or hf32 is False or hf32 is np.False_:
         return MatrixModel(settings, int(settings.block or profile.products_per_cycle[format.name]), None, "")
+    if type(hf32) is int:
+        raise LabError(
+            f"hf32={hf32} could be a switch or the vendor's mode number; give True, False or a name"
+        )
     mode = "rint" if hf32 is True or hf32 is np.True_ else rounding_named("HF32 rounding", hf32, HF32_MODES)
     if format is not FP32:
         raise Unsupported(f"matmul: HF32 is a way to round fp32 operands, and these are {format}")

@@ -17,6 +17,7 @@ from precisionlab.formats.bits import widen_fp16
 from precisionlab.formats.format import Array, Grid
 from precisionlab.formats.narrowing import INFINITY, SIGN, Plan, code_of, narrow_one, u32
 from precisionlab.formats.rounding import AWAY, TRUNC, round_nearest
+from precisionlab.reference.intervals import two_sum
 
 u16 = np.uint16
 
@@ -49,14 +50,6 @@ def divide(a: Any, b: Any, mode: int, flush: bool) -> Any:
 @inline
 def root(x: Any, mode: int, flush: bool) -> Any:
     return to_fp32(np.sqrt(np.float64(flushed(x, flush))), mode)
-
-
-@inline
-def two_sum(a: float, b: float) -> tuple[float, float]:
-    """The rounded sum, and exactly what it lost."""
-    total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)
 
 
 @inline

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from precisionlab.chip.primitives import flushed, to_odd, two_sum
+from precisionlab.chip.primitives import flushed, to_odd
 from precisionlab.compiler import bits32, float32_of, fma, inline, jit
 from precisionlab.formats.format import Array
 from precisionlab.formats.narrowing import u32
 from precisionlab.formats.rounding import exponent_of, power_of_two
+from precisionlab.reference.intervals import two_sum
 
 UNLIMITED = 700
 """As `align_bits`: more than the distance from the largest product to the last bit of the smallest."""

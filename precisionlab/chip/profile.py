@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from precisionlab.errors import Unsupported
-from precisionlab.formats.format import Format
+from precisionlab.formats.format import FP64, Format
 
 ALGO_OPS = ("div", "reciprocal", "sqrt", "rsqrt", "exp", "ln")
 """The instructions that take an `algo`."""
@@ -58,6 +58,10 @@ class Profile:
         return {
             (entry.op, entry.format, entry.result, entry.mode, entry.form): entry for entry in self.entries
         }
+
+    @cached_property
+    def casts_float64(self) -> bool:
+        return any(entry.format is FP64 for entry in self.entries)
 
     def find(
         self, op: str, format: Format, result: Format, mode: str | None = None, form: str = "count"

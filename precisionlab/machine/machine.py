@@ -127,6 +127,10 @@ class Machine(Movement):
         even = self.pad(value, [(0, 0)] * (value.ndim - 1) + [(0, value.shape[-1] % 2)])
         return self.add(even[..., 0::2], even[..., 1::2])
 
+    def _cast_source(self, x: Operand, target: Format) -> Value:
+        """A chip that casts from float64 takes a scalar as one here, so that it is rounded only once."""
+        return self._value(x)
+
     def cast(
         self, x: Operand, to: FormatLike, mode: str | None = None, *, saturate: bool | None = None
     ) -> Any:
@@ -134,7 +138,8 @@ class Machine(Movement):
 
         On the same type it is the identity without a `mode`, and rounds to an integer with one.
         """
-        value, target = self._value(x), get_format(to)
+        target = get_format(to)
+        value = self._cast_source(x, target)
         if mode is None and value.format is target:
             return value if self.in_kernel else value.payload.copy()
         spelled = None if mode is None else choose("rounding mode", mode, CAST_MODES, _ROUNDING_ALIASES)

@@ -207,3 +207,11 @@ def test_ieee_casts_to_and_from_float64():
     assert_same_values(IEEE.cast(x, "fp64", "rint"), [1, 1e300, -0.0, 2])
     assert IEEE.cast(x, INT32, "ceil").tolist() == [2, 2**31 - 1, 0, 3]
     assert_same_values(IEEE.cast(every(FP16), "fp64"), to_float64(every(FP16)))
+
+
+def test_ieee_rounds_a_scalar_once():
+    for scalar in (1 + 2.0**-8 + 2.0**-40, np.float64(1 + 2.0**-8 + 2.0**-40)):
+        assert to_bits(IEEE.cast(scalar, BF16)) == 0x3F81
+    assert IEEE.cast(2**24 + 1, INT32) == 2**24 + 1
+    assert IEEE.cast(np.float64(1 + 2.0**-30), FP32, "ceil") == 1 + 2.0**-23
+    assert IEEE.cast(2.5, FP32, "ceil") == A950.cast(2.5, FP32, "ceil") == 3

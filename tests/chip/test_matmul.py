@@ -144,6 +144,7 @@ def test_the_addend_is_left_alone():
     ("options", "message"),
     [
         ({"hf32": True}, "fp32 operands"),
+        ({"hf32": 0}, "True, False or a name"),
         ({"hf32": "rnit"}, "did you mean 'rint'"),
         ({"accumulation": {"blok": 4}}, "did you mean 'block'"),
         ({"accumulation": {"block": 3}}, "1, 2, 4"),
