@@ -1,8 +1,152 @@
 """Mathematical functions by name, as kernels for the exact machine."""
 
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
 from precisionlab.catalog.kernel import Kernel
+from precisionlab.errors import LabError, Unsupported, choose
+from precisionlab.formats.bits import rounded_to
+from precisionlab.formats.format import FP32
+from precisionlab.machine.dispatch import is_number
+from precisionlab.machine.machine import Machine
+from precisionlab.reference.functions.series import long_constants
+from precisionlab.reference.machine import ExactMachine
+
+_SQRT_8_OVER_PI, _LOG10_E = long_constants()
+_GELU_CUBIC = Fraction("0.044715")
+
+
+def _function(m: Machine, name: str, *operands: Any) -> Any:
+    if not isinstance(m, ExactMachine):
+        raise Unsupported("a reference runs only on the exact machine; use pl.correctly_rounded")
+    return m.function(name, *operands)
+
+
+def _primitive(name: str, description: str) -> Kernel:
+    def apply(m: Machine, x: Any) -> Any:
+        return _function(m, name, x)
+
+    apply.__doc__ = description
+    return Kernel(apply, name=name)
+
+
+def _times_sigmoid(m: Machine, x: Any, argument: Any) -> Any:
+    return _function(m, "gate", x, _function(m, "sigmoid", argument))
+
+
+def swish_scale(beta: Any) -> float:
+    """Swish's attribute, which is an fp32 number for the kernel and its reference alike."""
+    number = beta.item() if getattr(beta, "shape", None) == () else beta
+    if not is_number(number) or not math.isfinite(scale := float(rounded_to(number, FP32))):
+        raise LabError(f"swish: beta must be a finite fp32 number, not {beta!r}")
+    return scale
+
+
+def is_tanh_form(approximate: str) -> bool:
+    return choose("form of Gelu (approximate)", approximate, ("none", "tanh"), {"erf": "none"}) == "tanh"
+
+
+def row_maximum(m: Machine, x: Any) -> Any:
+    """The maximum over the last axis, which is kept."""
+    largest = m.block_reduce_max(x)
+    return largest if largest.shape[-1] <= 1 else row_maximum(m, largest)
+
+
+def silu(m: Machine, x: Any) -> Any:
+    """x sigmoid(x)"""
+    return _times_sigmoid(m, x, x)
+
+
+def swish(m: Machine, x: Any, *, beta: float = 1.0) -> Any:
+    """x sigmoid(beta x)"""
+    scale = swish_scale(beta)
+    return _times_sigmoid(m, x, m.mul(x, scale)) if scale else m.mul(x, 0.5)
+
+
+def fast_gelu(m: Machine, x: Any) -> Any:
+    """x sigmoid(1.702 x)"""
+    return _times_sigmoid(m, x, m.mul(x, Fraction("1.702")))
+
+
+def gelu_tanh(m: Machine, x: Any) -> Any:
+    """x (1 + tanh(sqrt(2/pi) (x + 0.044715 x^3))) / 2"""
+    slope = m.mul_add(m.mul(x, x), _SQRT_8_OVER_PI * _GELU_CUBIC, _SQRT_8_OVER_PI)
+    return _times_sigmoid(m, x, m.mul(x, slope))
+
+
+def gelu(m: Machine, x: Any, *, approximate: str = "none") -> Any:
+    """x (1 + erf(x / sqrt(2))) / 2"""
+    if is_tanh_form(approximate):
+        return gelu_tanh(m, x)
+    return _function(m, "gate", x, _function(m, "normal_cdf", x))
+
+
+def _log_of_sum(m: Machine, larger: Any, gap: Any) -> Any:
+    return m.add(larger, _function(m, "log1p", m.exp(m.neg(m.abs(gap)))))
+
+
+def softplus(m: Machine, x: Any) -> Any:
+    """ln(1 + e^x)"""
+    return _log_of_sum(m, m.relu(x), x)
+
+
+def logaddexp(m: Machine, a: Any, b: Any) -> Any:
+    """ln(e^a + e^b)"""
+    # Two like infinities have no difference, and any gap will do beside an infinity.
+    gap = m.select(m.compare(m.abs(a), math.inf, "eq"), math.inf, m.sub(a, b))
+    return _log_of_sum(m, m.max(a, b), gap)
+
+
+def power(m: Machine, x: Any, y: Any) -> Any:
+    """x^y, with the special cases of IEEE 754's pow"""
+    return _function(m, "pow", x, y)
+
+
+def softmax(m: Machine, x: Any) -> Any:
+    """e^x over its sum along the last axis"""
+    weights = m.exp(m.sub(x, row_maximum(m, x)))
+    return m.div(weights, m.reduce_sum(weights)[..., None])
+
+
+def log_softmax(m: Machine, x: Any) -> Any:
+    """the natural logarithm of softmax"""
+    shifted = m.sub(x, row_maximum(m, x))
+    return m.sub(shifted, m.ln(m.reduce_sum(m.exp(shifted)))[..., None])
+
+
+def log10_softmax(m: Machine, x: Any) -> Any:
+    """the base-10 logarithm of softmax"""
+    return m.mul(log_softmax(m, x), _LOG10_E)
+
+
+_PRIMITIVES = {
+    "tanh": "hyperbolic tangent",
+    "sigmoid": "1 / (1 + e^-x)",
+    "erf": "the error function",
+    "expm1": "e^x - 1",
+    "log1p": "ln(1 + x)",
+    "sin": "sine",
+    "cos": "cosine",
+}
+_COMPOSED: tuple[Callable[..., Any], ...] = (
+    silu,
+    swish,
+    gelu,
+    gelu_tanh,
+    fast_gelu,
+    softplus,
+    logaddexp,
+    softmax,
+    log_softmax,
+    log10_softmax,
+)
 
 REFERENCES: dict[str, Kernel] = {
     # A conversion changes no value: what is scored is its rounding.
     "cast": Kernel(lambda m, x: x, name="cast"),
+    "pow": Kernel(power, name="pow"),
+    **{name: _primitive(name, description) for name, description in _PRIMITIVES.items()},
+    **{function.__name__: Kernel(function) for function in _COMPOSED},
 }

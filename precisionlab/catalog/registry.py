@@ -4,12 +4,14 @@ from typing import Any
 
 from precisionlab.catalog.instructions import INSTRUCTIONS
 from precisionlab.catalog.kernel import Kernel
+from precisionlab.catalog.library import FUNCTIONS
 from precisionlab.catalog.operators import OPERATORS
 from precisionlab.catalog.references import REFERENCES
 from precisionlab.errors import choose
 
 SECTIONS: dict[str, dict[str, Kernel]] = {
     "instruction": INSTRUCTIONS,
+    "function": FUNCTIONS,
     "operator": OPERATORS,
 }
 CATALOGUE = {name: entry for section in SECTIONS.values() for name, entry in section.items()}

@@ -11,6 +11,7 @@ from precisionlab.formats.bits import widen
 from precisionlab.formats.format import Array
 from precisionlab.machine.dispatch import Number
 from precisionlab.reference import elementary, intervals
+from precisionlab.reference.functions import circular, exponential, gaussian, power
 from precisionlab.reference.intervals import HUGE, INF, TINY, Interval, pick, sum_down, two_sum
 from precisionlab.reference.loops import (
     Bounds,
@@ -156,6 +157,16 @@ ROUTINES: dict[str, Routine] = {
     "eq": binary(intervals.equal),
     "select": _select,
     "round": _round,
+    "expm1": unary(exponential.expm1, exponential.expm1_point),
+    "log1p": unary(exponential.log1p, exponential.log1p_point),
+    "tanh": unary(exponential.tanh, exponential.tanh_point),
+    "sigmoid": unary(exponential.sigmoid, exponential.sigmoid_point),
+    "erf": unary(gaussian.erf, gaussian.erf_point),
+    "normal_cdf": unary(gaussian.normal_cdf, gaussian.normal_cdf_point),
+    "sin": unary(circular.sin, circular.sin_point),
+    "cos": unary(circular.cos, circular.cos_point),
+    "gate": binary(exponential.gate),
+    "pow": power.power,
 }
 
 

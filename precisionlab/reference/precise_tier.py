@@ -10,6 +10,7 @@ from precisionlab.formats.bits import to_float64
 from precisionlab.formats.format import Array
 from precisionlab.machine.dispatch import Number
 from precisionlab.reference import reals
+from precisionlab.reference.functions import precise
 from precisionlab.reference.graph import Node
 from precisionlab.reference.loops import Bounds
 from precisionlab.reference.reals import Real
@@ -37,6 +38,16 @@ ROUTINES: dict[str, Callable[..., Real]] = {
     "le": reals.comparison(operator.le),
     "eq": reals.comparison(operator.eq),
     "round": reals.round_whole,
+    "expm1": precise.expm1,
+    "log1p": precise.log1p,
+    "tanh": precise.tanh,
+    "sigmoid": precise.sigmoid,
+    "erf": precise.erf,
+    "normal_cdf": precise.normal_cdf,
+    "sin": precise.sin,
+    "cos": precise.cos,
+    "gate": precise.gate,
+    "pow": precise.power,
 }
 """Each takes known operands, then the node's detail if it has one, then the precision."""
 

@@ -1,0 +1,66 @@
+"""The vendor's library functions and elementwise operators for ascend950, as kernels."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from precisionlab.catalog.kernel import Kernel
+from precisionlab.catalog.library import activations, erf, softmax, tanh
+from precisionlab.catalog.library.arithmetic import ARITHMETIC
+from precisionlab.catalog.library.formula import OPERATOR_TYPES
+
+FUNCTIONS: dict[str, Kernel] = {
+    function.name: function
+    for function in (
+        activations.sigmoid,
+        activations.silu,
+        activations.swish,
+        activations.gelu,
+        activations.fast_gelu,
+        activations.gelu_v2,
+        tanh.tanh,
+        erf.erf,
+        softmax.softmax,
+        softmax.log_softmax,
+        *ARITHMETIC,
+    )
+}
+
+
+class ElementwiseVariant(NamedTuple):
+    """`pl.op(name, **options)`, and the types for which it is a computation of its own."""
+
+    name: str
+    options: Mapping[str, Any]
+    dtypes: tuple[str, ...]
+
+    @property
+    def kernel(self) -> Kernel:
+        return FUNCTIONS[self.name].bind(**self.options)
+
+
+def _elementwise_variants() -> Iterator[ElementwiseVariant]:
+    for variants in (
+        activations.SIGMOID,
+        activations.SILU,
+        activations.GELU,
+        activations.FAST_GELU,
+        tanh.TANH,
+        erf.ERF,
+    ):
+        seen = set()
+        for variant, formula in variants.formulas.items():
+            ways = {
+                (formula.compute, f, formula.native and f.dtype.itemsize < 4): f.name for f in formula.formats
+            }
+            fresh = tuple(dtype for way, dtype in ways.items() if way not in seen)
+            seen.update(ways)
+            yield ElementwiseVariant(variants.name, {"variant": variant}, fresh)
+    every_type = tuple(format.name for format in OPERATOR_TYPES)
+    yield ElementwiseVariant("gelu_v2", {}, every_type)
+    for operator in ARITHMETIC:
+        if operator.name != "real_div_operator":
+            yield ElementwiseVariant(operator.name, {}, every_type)
+
+
+ELEMENTWISE_VARIANTS = tuple(_elementwise_variants())
+"""Each distinct elementwise computation once. Swish is there as Silu, and GeluV2's tanh form as Gelu."""

@@ -1,0 +1,75 @@
+"""What the vendor's formulas share: their types, their working precision and their constants."""
+
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from precisionlab.errors import Unsupported, choose
+from precisionlab.formats.format import BF16, FP16, FP32, Format
+from precisionlab.machine.machine import Machine
+
+LIBRARY_TYPES = (FP32, FP16)
+OPERATOR_TYPES = (FP32, FP16, BF16)
+
+
+class Formula(NamedTuple):
+    """One way to compute a function."""
+
+    compute: Callable[..., Any]
+    formats: tuple[Format, ...]
+    native: bool = False
+    """Whether 16-bit inputs stay in their own format. Otherwise they go through fp32 and are cast once."""
+
+    def run(self, name: str, m: Machine, *operands: Any) -> Any:
+        format = operands[0].format
+        if format not in self.formats or any(operand.format is not format for operand in operands):
+            given = " and ".join(dict.fromkeys(str(operand.format) for operand in operands))
+            raise Unsupported(
+                f"{name} does not take {given}; it takes one of {', '.join(map(str, self.formats))}"
+            )
+        if self.native:
+            return self.compute(m, *operands)
+        return m.cast(self.compute(m, *(m.cast(operand, FP32) for operand in operands)), format)
+
+
+class Variants(NamedTuple):
+    """The formulas of one function, by the value of its `variant` option. The first is the default."""
+
+    name: str
+    formulas: Mapping[str, Formula]
+    aliases: Mapping[str, str] | None = None
+
+    def run(self, variant: str, m: Machine, x: Any) -> Any:
+        spelled = choose(f"variant of {self.name}", variant, self.formulas, self.aliases)
+        formula = self.formulas[spelled]
+        label = f"{self.name}(variant={spelled!r})"
+        others = [name for name, other in self.formulas.items() if x.format in other.formats]
+        if others and spelled not in others:
+            raise Unsupported(f"{label} does not take {x.format}; variant={others[0]!r} does")
+        return formula.run(label, m, x)
+
+
+def fp32(bits: int) -> float:
+    """The number with this bit pattern. An fp16 instruction rounds it once more."""
+    return float(struct.unpack("<f", struct.pack("<I", bits))[0])
+
+
+def coefficients(*patterns: int) -> tuple[float, ...]:
+    return tuple(map(fp32, patterns))
+
+
+def polynomial(m: Machine, terms: Sequence[Any], x: Any, *, fused: bool) -> Any:
+    """Horner's rule, highest power first."""
+    total = terms[0]
+    for term in terms[1:]:
+        total = m.mul_add(total, x, term) if fused else m.add(m.mul(total, x), term)
+    return total
+
+
+def negated(m: Machine, x: Any) -> Any:
+    """-x by a multiplication, which is as exact and which every chip has."""
+    return m.mul(x, -1.0)
+
+
+def clamped(m: Machine, x: Any, limit: float) -> Any:
+    return m.max(m.min(x, limit), -limit)
