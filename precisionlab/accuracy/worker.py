@@ -1,8 +1,10 @@
 """What runs on a Dask worker."""
 
 import contextlib
+import ctypes
 import functools
 import pickle
+import platform
 import threading
 import weakref
 from collections.abc import Sequence
@@ -13,12 +15,15 @@ from precisionlab.errors import LabError
 from precisionlab.formats.format import Array
 from precisionlab.reference.truth import carry_on
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's malloc.h
+
 _unpacked: dict[int, Any] = {}
 _UNPACKING, _TURN = threading.Lock(), threading.Lock()
 
 
 def run_spans(parcel: Array, spans: Sequence[Span], one_at_a_time: bool) -> Any:
     """The merged outcome of the task that is pickled in `parcel`, over these spans."""
+    _keep_freed_memory()
     try:
         task = _unpack(parcel)
         with _TURN if one_at_a_time else contextlib.nullcontext():
@@ -38,3 +43,15 @@ def _unpack(parcel: Array) -> Any:
             _unpacked[id(parcel)] = pickle.loads(parcel.data)
             weakref.finalize(parcel, _unpacked.pop, id(parcel))
         return _unpacked[id(parcel)]
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Dask has glibc hand back all freed memory, so each block's arrays would fault their pages in anew.
+
+    These are the highest thresholds that glibc reaches by itself when it is left alone.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)

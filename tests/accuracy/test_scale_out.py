@@ -204,7 +204,7 @@ def test_errors_on_workers_come_back(client):
 def test_workers_with_another_lab_are_refused(client, monkeypatch, build):
     monkeypatch.setattr(cluster, "lab_build", lambda: build)
     sweep = {"dtype": "fp16", "inputs": pl.inputs.exhaustive(), "client": client}
-    with pytest.raises(pl.LabError, match="worker at .* has precisionlab"):
+    with pytest.raises(pl.LabError, match=r"worker at .* has precisionlab"):
         pl.sweep("sqrt", **sweep)
     monkeypatch.setattr(client, "run", lambda *arguments, **options: {})
     with pytest.raises(pl.LabError, match="joined the run has precisionlab"):
