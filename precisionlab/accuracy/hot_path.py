@@ -1,8 +1,8 @@
 """The sweep's inner loop: scoring and counting the elements that are plainly correct or one step off.
 
 It must agree exactly with `scoring.score` followed by `counting.count_scored`, to which it leaves every
-other element. A vector loop turns each element of a tile into one word and one cell of a table, and a
-scalar loop adds the words up.
+other element. Two vector loops give each element of a tile an integer error and a cell of a table, and a
+scalar loop adds them up.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from precisionlab.accuracy.counting import (
     offer,
 )
 from precisionlab.accuracy.scoring import CORRECT, INEXACT, ULP_FRACTION_BITS, ULP_TOLERANCE
-from precisionlab.compiler import bits64, float64_of, jit
+from precisionlab.compiler import bits32, bits64, float64_of, fma, jit
 from precisionlab.formats.format import Array, Grid
 from precisionlab.formats.rounding import exponent_of, power_of_two
 from precisionlab.reference.direct import enclose_directly
@@ -30,13 +30,16 @@ NOT_DIRECT = -1
 _TILE = 1024
 _UNIT = 2.0**ULP_FRACTION_BITS
 _BIN_SHIFT = ULP_FRACTION_BITS - 4
-_EXPONENT = 0x7FF << 52
+_HALF = 1 << (ULP_FRACTION_BITS - 1)
+_MOST_DOUBT = ULP_TOLERANCE * _UNIT
+_SIGN, _EXPONENT = -(1 << 63), 0x7FF << 52
 
-# A word's high bits count elements, and its low bits add up their errors, which are under 2^29 units.
-_ELEMENTS_PER_WORD = 1 << 16
+# In place of an error: a correct infinity or NaN, and an element for the general scorer.
+_NONFINITE, _UNUSUAL = -1, 1 << 30
+
+# A cell's high bits count elements, and its low bits add up their errors, which are under 2^29 units.
+_ELEMENTS_PER_CELL = 1 << 16
 _ONE = 1 << 46
-_NONFINITE_WORD = _ONE - 1
-_UNUSUAL_WORD = 1 << 62
 
 # Cells are laid out by region, then kind, then exponent, which keeps the busy ones in the L1 cache.
 # A kind is the histogram bin plus the steps, or else: correct and not finite.
@@ -48,63 +51,72 @@ _REGION = (_NONFINITE_KIND + 1) * _ROWS
 class Scratch(NamedTuple):
     cells: Array
     gates: Array
-    """For each key, a word at or under which an element sets no record."""
+    """For each key, an error at or under which an element sets no record."""
 
 
 def new_scratch() -> Scratch:
-    return Scratch(np.zeros(2 * _REGION, np.int64), np.full(KEYS, _NONFINITE_WORD, np.int64))
+    return Scratch(np.zeros(2 * _REGION, np.int64), np.full(KEYS, _NONFINITE, np.int32))
 
 
 @jit
-def _score_tile(
-    got: Array, lo: Array, hi: Array, keys: Array, grid: Grid, take_inexact: bool, places: Array, words: Array
-) -> None:
-    """Each element's word, and in `places` its cell (low half) and key (high half).
-
-    An element is correct if every number in its enclosure is under half a step from y, so c itself is
-    never needed. Errors are in units of 2^-ULP_FRACTION_BITS.
-    """
-    least_binade = (grid.emin + 1023) << 52
+def _measure_tile(got: Array, lo: Array, hi: Array, grid: Grid, errors: Array) -> None:
+    """Each element's ULP error in whole units, where that is certain and small; else one of two codes."""
+    least_binade, greatest_binade = (grid.emin + 1023) << 52, (1023 + 900) << 52
     to_scale = (2046 + grid.fraction_bits + ULP_FRACTION_BITS) << 52
-    half_least = power_of_two(grid.emin - grid.fraction_bits - 1)
     overflows = grid.largest + power_of_two(exponent_of(grid.largest) - grid.fraction_bits - 1)
-    one_step_limit = 1.5 * _UNIT if take_inexact else 0.0
     for i in range(got.size):
-        y, low, high = np.float64(got[i]), lo[i], hi[i]
-        small = float64_of(min(bits64(abs(low)), bits64(abs(high))))
-        binade = max(bits64(small) & _EXPONENT, least_binade)
-        scale = float64_of(to_scale - min(binade, (1023 + 900) << 52))
-        error = (y - low if y - low > high - y else high - y) * scale
-        width = (high - low) * scale
-        same_sign = ((bits64(y) ^ bits64(low + high)) >= 0) & (not (low < 0) & (high > 0))
-        one_binade = (bits64(low) ^ bits64(high)) & _EXPONENT == 0
-        certain = same_sign & ((width if one_binade else width + error) <= ULP_TOLERANCE * _UNIT)
-        # A step has the usual size only within the binade, and a zero may be a flush.
-        usual_step = (max(bits64(y) & _EXPONENT, least_binade) == binade) & (y != 0) & (small < grid.largest)
-        one_step = usual_step & (error - width > 0.5 * _UNIT) & (error < one_step_limit)
-        finite = certain & ((error < 0.5 * _UNIT) | one_step)
-        nonfinite = (same_sign & (small > overflows) & (abs(y) == grid.overflow)) | ((y != y) & (low != low))
-        units = np.int64(np.ceil(error) if finite else 0.0)
-        words[i] = _ONE + units if finite else (_NONFINITE_WORD if nonfinite else _UNUSUAL_WORD)
-        kind = np.int32((np.int32(units) + (1 << _BIN_SHIFT) - 1) >> _BIN_SHIFT) + np.int32(one_step)
-        subnormal = (small > half_least) & (small < grid.subnormal_below - half_least)
-        key = np.int32(keys[i] | subnormal)
-        row = np.int32((_REGION if key & 1 else 0) + (key >> 1))
-        places[i] = np.int32((kind if finite else _NONFINITE_KIND) * _ROWS) + row + np.int32(key << 16)
+        # With y's sign taken off both ends, the nearer is negative unless the signs surely agree.
+        sign, y = bits64(np.float64(got[i])) & _SIGN, abs(np.float64(got[i]))
+        first, second = bits64(lo[i]) ^ sign, bits64(hi[i]) ^ sign
+        near_bits, far_bits = min(first, second), max(first, second)
+        near, far = float64_of(near_bits), float64_of(far_bits)
+        scale = float64_of(to_scale - min(max(near_bits & _EXPONENT, least_binade), greatest_binade))
+        error = (y - near if y - near > far - y else far - y) * scale
+        # Across a binade edge the unit itself is in doubt.
+        doubt = fma(far - near, scale, 0.0 if (first ^ second) & _EXPONENT == 0 else error)
+        certain = (near_bits >= 0) & (doubt <= _MOST_DOUBT) & (error < 1.5 * _UNIT)
+        nonfinite = ((near > overflows) & (y == grid.overflow)) | ((y != y) & (near != near))
+        errors[i] = np.int32(np.ceil(error) if certain else float(_NONFINITE if nonfinite else _UNUSUAL))
 
 
 @jit
-def _add_words(count: int, places: Array, words: Array, cells: Array, gates: Array, gated: Array) -> int:
-    """Add a tile's words to their cells; list in `gated` those that are unusual or may set a record."""
+def _sort_tile(got: Array, keys: Array, grid: Grid, take_inexact: bool, errors: Array, places: Array) -> None:
+    """Each element's cell (the low half of its place) and key (the high half), in 32-bit lanes.
+
+    An element under half a step from all of its enclosure is correct, so c is y. One between half a step
+    and one and a half is a step off, provided that y is well inside its binade.
+    """
+    i32 = np.int32
+    least_normal = i32(bits32(np.float32(grid.subnormal_below)))
+    margin = i32(2 << (23 - grid.fraction_bits))
+    # Errors above this are one step off however wide the enclosure is.
+    one_step_above = i32(_HALF + _MOST_DOUBT + 1 if take_inexact else _UNUSUAL)
+    top = i32(i32(bits32(np.float32(grid.largest))) - margin)
+    for i in range(got.size):
+        size, error = i32(bits32(got[i]) & 0x7FFFFFFF), errors[i]
+        inside = (i32((size + margin) & 0x7FFFFF) >= i32(2 * margin)) & (size > least_normal) & (size < top)
+        one_step = inside & (error > one_step_above)
+        errors[i] = error if (error < _HALF) | one_step else i32(_UNUSUAL)
+        bin_number = i32(i32(error + ((1 << _BIN_SHIFT) - 1)) >> _BIN_SHIFT)
+        kind = i32(_NONFINITE_KIND) if error < 0 else i32(bin_number + one_step)
+        key = np.uint32(keys[i])
+        subnormal = (np.uint32(key & 1) != 0) | ((size != 0) & (size < least_normal))
+        region = i32(_REGION + (1 << 16)) if subnormal else i32(0)
+        places[i] = i32(kind * _ROWS) + region + i32(np.uint32(key >> 1) * (1 + (2 << 16)))
+
+
+@jit
+def _add_tile(count: int, places: Array, errors: Array, cells: Array, gates: Array, gated: Array) -> int:
+    """Add the elements to their cells; list in `gated` those that are unusual or may set a record."""
     found = np.uint64(0)
     for i in range(np.uint64(count)):
-        place, word = np.uint64(places[i]), words[i]
-        if word > gates[place >> np.uint64(16)]:
+        place, error = np.uint64(places[i]), errors[i]
+        if error > gates[place >> np.uint64(16)]:
             gated[found] = i
             found += np.uint64(1)
-            if word == _UNUSUAL_WORD:
+            if error == _UNUSUAL:
                 continue
-        cells[place & np.uint64(0xFFFF)] += word
+        cells[place & np.uint64(0xFFFF)] += _ONE + error
     return int(np.int64(found))
 
 
@@ -127,36 +139,33 @@ def count_ordinary(
     """
     (op, a, b), (cells, gates) = direct, scratch
     max_ulps, worst_ulps, worst_index = to.max_ulps, to.worst_ulps, to.worst_index
-    places, words, gated = np.empty(_TILE, np.uint32), np.empty(_TILE, np.int64), np.empty(_TILE, np.int64)
+    places, errors, gated = np.empty(_TILE, np.uint32), np.empty(_TILE, np.int32), np.empty(_TILE, np.int64)
     lo, hi = np.empty(_TILE), np.empty(_TILE)
     others, unusual = np.empty(got.size + worst_index.size, np.int64), 0
     for first in range(0, got.size, _TILE):
         count = min(_TILE, got.size - first)
         tile = slice(first, first + count)
+        y = got[tile]
         if op == NOT_DIRECT:
-            _score_tile(
-                got[tile], bounds[0][tile], bounds[1][tile], keys[tile], grid, take_inexact, places, words
-            )
+            _measure_tile(y, bounds[0][tile], bounds[1][tile], grid, errors)
         else:
             enclose_directly(op, a[tile], b[tile], lo[:count], hi[:count])
-            _score_tile(got[tile], lo, hi, keys[tile], grid, take_inexact, places, words)
-        found = _add_words(count, places, words, cells, gates, gated)
+            _measure_tile(y, lo, hi, grid, errors)
+        _sort_tile(y, keys[tile], grid, take_inexact, errors, places)
+        found = _add_tile(count, places, errors, cells, gates, gated)
         # Where errors rise steadily the last are the worst: taking them first spares shifting the list.
-        rising = found > 1 and words[gated[found - 1]] > words[gated[0]]
+        rising = found > 1 and errors[gated[found - 1]] > errors[gated[0]]
         for turn in range(found):
-            if words[gated[turn]] == _UNUSUAL_WORD:
+            if errors[gated[turn]] == _UNUSUAL:
                 others[unusual] = first + gated[turn]
                 unusual += 1
             i = gated[found - 1 - turn if rising else turn]
-            if words[i] != _UNUSUAL_WORD:
-                key, ulp = places[i] >> 16, (words[i] - _ONE) / _UNIT
+            if errors[i] != _UNUSUAL:
+                key, ulp = places[i] >> 16, errors[i] / _UNIT
                 max_ulps[key] = max(max_ulps[key], ulp)
                 offer(worst_ulps, worst_index, key & 1, ulp, start + first + i)
-                record = min(max_ulps[key], worst_ulps[key & 1, -1])
-                gates[key] = (
-                    _ONE + int(record * _UNIT if record < 2 else 2 * _UNIT) if record >= 0 else _ONE - 1
-                )
-        if (first + count) % _ELEMENTS_PER_WORD == 0:
+                gates[key] = max(min(max_ulps[key], worst_ulps[key & 1, -1], 2.0) * _UNIT, _NONFINITE)
+        if (first + count) % _ELEMENTS_PER_CELL == 0:
             _empty_cells(cells, to)
     _empty_cells(cells, to)
     listed = unusual

@@ -1,0 +1,54 @@
+"""Cached machine code must be reused, never stale, and never needed."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import precisionlab
+
+PROBE = """
+from precisionlab.probe_loop import loop
+print(loop(1.0), sum(loop.stats.cache_hits.values()))
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    copy = tmp_path / "precisionlab"
+    shutil.copytree(Path(precisionlab.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    (copy / "probe_loop.py").write_text(
+        "from precisionlab.compiler import jit\n"
+        "from precisionlab.probe_helper import helper\n"
+        "@jit\ndef loop(x):\n    return helper(x)\n"
+    )
+    set_helper(copy, "x + 1")
+    return copy
+
+
+def set_helper(package, body):
+    source = f"from precisionlab.compiler import inline\n@inline\ndef helper(x):\n    return {body}\n"
+    (package / "probe_helper.py").write_text(source)
+
+
+def probe(package, cache):
+    environment = {**os.environ, "PRECISIONLAB_CACHE": str(cache), "PYTHONPATH": ""}
+    command = [sys.executable, "-B", "-c", PROBE]
+    return subprocess.check_output(command, cwd=package.parent, env=environment, text=True).split()
+
+
+def test_code_is_reused_until_a_helper_in_another_file_changes(package, tmp_path):
+    assert probe(package, tmp_path / "cache") == ["2.0", "0"]
+    assert probe(package, tmp_path / "cache") == ["2.0", "1"]
+    set_helper(package, "x + 2")
+    assert probe(package, tmp_path / "cache") == ["3.0", "0"]
+
+
+def test_nothing_needs_to_be_writable(package, tmp_path):
+    before = set(package.rglob("*"))
+    (tmp_path / "file").touch()
+    assert probe(package, tmp_path / "file" / "cache") == ["2.0", "0"]
+    assert set(package.rglob("*")) == before
