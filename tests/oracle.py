@@ -103,5 +103,7 @@ def score(y, x, operands, dtype):
     if not (math.isfinite(y) and math.isfinite(c)):
         return name, None, None, not tiny
     with precise():
-        ulp = float(abs(y - x) / gmpy2.mpfr(2) ** spacing(x, dtype))
+        error = abs(y - x) / gmpy2.mpfr(2) ** spacing(x, dtype)
+    # Upward, so that an error just above 0.5 stays above it.
+    ulp = float(error) if float(error) >= error else math.nextafter(float(error), math.inf)
     return name, ulp, abs(rank(y, dtype) - rank(c, dtype)), not tiny

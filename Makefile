@@ -1,0 +1,57 @@
+# Each target sets up what it needs in .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: report test lint baseline-check nightly bench atlas lab lock
+
+report: .venv/base.stamp
+	$(BIN)/precisionlab run --out reports/standard
+
+test: .venv/dev.stamp
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --quiet
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+baseline-check: .venv/base.stamp
+	$(BIN)/precisionlab run --out reports/standard --baseline reports/baseline.json
+
+nightly: .venv/base.stamp
+	$(BIN)/precisionlab run experiments/nightly.toml --out reports/nightly
+
+bench: .venv/dev.stamp
+	set -e; for name in sweep binades emulation operators investigate scaling check; do \
+		$(BIN)/python experiments/benchmarks/$$name.py; done
+
+atlas: .venv/base.stamp
+	$(BIN)/precisionlab run experiments/atlas.toml --out reports/atlas
+	$(BIN)/python experiments/atlas_page.py reports/atlas/results.json
+
+lab: .venv/lab.stamp
+	$(BIN)/jupyter lab notebooks
+
+lock:
+	uv pip compile pyproject.toml --extra dev --extra cluster --extra lab --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+.venv/base.stamp: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/dev.stamp: .venv/base.stamp
+	$(INSTALL) --editable '.[dev,cluster]'
+	touch $@
+
+.venv/lab.stamp: .venv/base.stamp
+	$(INSTALL) --editable '.[lab]'
+	touch $@
+
+# Tests of torch tensors skip without it. torch is large, so only CI installs it unasked.
+.venv/torch.stamp: .venv/base.stamp
+	$(INSTALL) torch==2.13.0
+	touch $@
