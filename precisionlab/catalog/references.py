@@ -11,11 +11,7 @@ from precisionlab.formats.bits import rounded_to
 from precisionlab.formats.format import FP32
 from precisionlab.machine.dispatch import is_number
 from precisionlab.machine.machine import Machine
-from precisionlab.reference.functions.series import long_constants
 from precisionlab.reference.machine import ExactMachine
-
-_SQRT_8_OVER_PI, _LOG10_E = long_constants()
-_GELU_CUBIC = Fraction("0.044715")
 
 
 def _function(m: Machine, name: str, *operands: Any) -> Any:
@@ -72,8 +68,7 @@ def fast_gelu(m: Machine, x: Any) -> Any:
 
 def gelu_tanh(m: Machine, x: Any) -> Any:
     """x (1 + tanh(sqrt(2/pi) (x + 0.044715 x^3))) / 2"""
-    slope = m.mul_add(m.mul(x, x), _SQRT_8_OVER_PI * _GELU_CUBIC, _SQRT_8_OVER_PI)
-    return _times_sigmoid(m, x, m.mul(x, slope))
+    return _function(m, "gate", x, _function(m, "tanh_cdf", x))
 
 
 def gelu(m: Machine, x: Any, *, approximate: str = "none") -> Any:
@@ -118,7 +113,7 @@ def log_softmax(m: Machine, x: Any) -> Any:
 
 def log10_softmax(m: Machine, x: Any) -> Any:
     """the base-10 logarithm of softmax"""
-    return m.mul(log_softmax(m, x), _LOG10_E)
+    return m.div(log_softmax(m, x), m.ln(m.const(10, x.format)))
 
 
 _PRIMITIVES = {

@@ -163,6 +163,7 @@ ROUTINES: dict[str, Routine] = {
     "sigmoid": unary(exponential.sigmoid, exponential.sigmoid_point),
     "erf": unary(gaussian.erf, gaussian.erf_point),
     "normal_cdf": unary(gaussian.normal_cdf, gaussian.normal_cdf_point),
+    "tanh_cdf": unary(gaussian.tanh_cdf, gaussian.tanh_cdf_point),
     "sin": unary(circular.sin, circular.sin_point),
     "cos": unary(circular.cos, circular.cos_point),
     "gate": binary(exponential.gate),

@@ -44,6 +44,7 @@ ROUTINES: dict[str, Callable[..., Real]] = {
     "sigmoid": precise.sigmoid,
     "erf": precise.erf,
     "normal_cdf": precise.normal_cdf,
+    "tanh_cdf": precise.tanh_cdf,
     "sin": precise.sin,
     "cos": precise.cos,
     "gate": precise.gate,

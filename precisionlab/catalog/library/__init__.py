@@ -47,7 +47,7 @@ def _elementwise_variants() -> Iterator[ElementwiseVariant]:
         tanh.TANH,
         erf.ERF,
     ):
-        seen = set()
+        seen: set[object] = set()
         for variant, formula in variants.formulas.items():
             ways = {
                 (formula.compute, f, formula.native and f.dtype.itemsize < 4): f.name for f in formula.formats

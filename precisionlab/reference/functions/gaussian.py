@@ -1,4 +1,4 @@
-"""First-tier enclosures of erf and of the normal distribution function. u = 2^-53."""
+"""First-tier enclosures of erf, the normal distribution function and Gelu's stand-in for it. u = 2^-53."""
 
 import math
 
@@ -10,12 +10,22 @@ from precisionlab.reference.functions.exponential import (
     exp_estimate,
     odd_saturating,
 )
-from precisionlab.reference.functions.series import ERF, NORMAL_TAIL, TAIL_LIMIT, TAIL_STEP, TAIL_TERMS
-from precisionlab.reference.intervals import Interval
+from precisionlab.reference.functions.series import (
+    ERF,
+    GELU_CUBIC_TERM,
+    GELU_LINEAR_TERM,
+    NORMAL_TAIL,
+    TAIL_LIMIT,
+    TAIL_STEP,
+    TAIL_TERMS,
+)
+from precisionlab.reference.intervals import Interval, two_sum
 
 _SQRT2 = math.sqrt(2)
 # 35^2 / 2 is under EXP_LIMIT.
 _FARTHEST = 35.0
+# The cubic of Gelu's tanh form is 603 here, also under EXP_LIMIT.
+_CUBIC_LIMIT = 20.0
 
 
 @inline
@@ -53,6 +63,31 @@ def erf_point(x: float) -> Interval:
     size = abs(x)
     estimate = size * horner(ERF, size * size) if size < 0.5 else 1 - 2 * _tail_estimate(size * _SQRT2)
     return odd_saturating(x, around(estimate))
+
+
+@inline
+def tanh_cdf_point(x: float) -> Interval:
+    """(1 + tanh(t/2)) / 2, which is the sigmoid of t = sqrt(8/pi) (x + 0.044715 x^3).
+
+    The lower tail magnifies t's relative error by t, so t is kept in two floats, good to 2^-100.
+    The exponential's 2.5 u and three roundings remain.
+    """
+    size = at_most(abs(x), _CUBIC_LIMIT)
+    (linear, linear_low), (cubic, cubic_low) = GELU_LINEAR_TERM, GELU_CUBIC_TERM
+    square = size * size
+    bend = cubic * square
+    bend_low = fma(cubic, square, -bend) + fma(cubic, fma(size, size, -square), cubic_low * square)
+    slope, dropped = two_sum(linear, bend)
+    t = size * slope
+    t_low = fma(size, dropped + bend_low + linear_low, fma(size, slope, -t))
+    decay = exp_estimate(-t)
+    decay = fma(decay, -t_low, decay)
+    return distribution(x, (decay if x < 0 else 1.0) / (1 + decay), x < -_CUBIC_LIMIT)
+
+
+@inline
+def tanh_cdf(a: Interval) -> Interval:
+    return tanh_cdf_point(a[0])[0], tanh_cdf_point(a[1])[1]
 
 
 @inline

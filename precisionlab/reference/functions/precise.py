@@ -9,6 +9,7 @@ import numpy as np
 from mpmath import libmp
 
 from precisionlab.reference import reals
+from precisionlab.reference.functions.series import GELU_CUBIC
 from precisionlab.reference.intervals import INF, NAN
 from precisionlab.reference.reals import Known, Real, Span, exactly, increasing, sign, span
 
@@ -64,6 +65,15 @@ def normal_cdf(a: Known, precision: int) -> Real:
     root_half = libmp.mpi_sqrt(span(Fraction(1, 2), precision), precision)
     scaled = Span(*libmp.mpi_mul(span(a, precision), root_half, precision))
     return increasing(_half_erfc_of_negative, scaled, precision)
+
+
+def tanh_cdf(a: Known, precision: int) -> Real:
+    if isinstance(a, float):
+        return sigmoid(a, precision)
+    x, pi = span(a, precision), [libmp.mpf_pi(precision, direction) for direction in "fc"]
+    scale = libmp.mpi_sqrt(libmp.mpi_div(span(Fraction(8), precision), pi, precision), precision)
+    bend = libmp.mpi_mul(libmp.mpi_pow_int(x, 3, precision), span(GELU_CUBIC, precision), precision)
+    return sigmoid(Span(*libmp.mpi_mul(scale, libmp.mpi_add(x, bend, precision), precision)), precision)
 
 
 def gate(a: Known, share: Known, precision: int) -> Real:

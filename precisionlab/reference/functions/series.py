@@ -56,12 +56,13 @@ def _half_turns() -> np.ndarray:
 
 HALF_TURNS = _half_turns()
 
-LONG_BITS = 2800
-"""More bits than the last tier ever works with."""
+
+def _in_two_parts(value: mpmath.mpf) -> tuple[float, float]:
+    return float(value), float(value - float(value))
 
 
-def long_constants() -> tuple[Fraction, Fraction]:
-    """sqrt(8/pi) and 1/ln 10, as fractions that no tier can tell from them."""
-    one = 1 << LONG_BITS
-    pi, ln10 = int(libelefun.pi_fixed(LONG_BITS)), int(libelefun.ln10_fixed(LONG_BITS))
-    return Fraction(math.isqrt(8 * one**3 // pi), one), Fraction(one * one // ln10, one)
+GELU_CUBIC = Fraction("0.044715")
+GELU_LINEAR_TERM = _in_two_parts(_context.sqrt(8 / _context.pi))
+GELU_CUBIC_TERM = _in_two_parts(
+    _context.sqrt(8 / _context.pi) * GELU_CUBIC.numerator / GELU_CUBIC.denominator
+)
