@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import warnings
 from typing import Any
 
 import click
@@ -13,9 +14,21 @@ from precisionlab.suite.failures import describe_failure
 COMMANDS: dict[str, tuple[str, str]] = {
     # name: (the module in this package that defines `command`, its line in the help)
     "list": ("listing", "Show the ops, and each chip's types, modes, evidence and bounds."),
+    "eval": ("evaluate", "Run one op on a few operands: bits, exact value and error."),
+    "sweep": ("sweep", "Measure one op or kernel over many inputs."),
+    "run": ("run", "Run a suite, and write its report."),
+    "compare": ("compare", "Say what changed between two runs or baselines."),
+    "accept": ("accept", "Make a run's results the baseline."),
+    "replay": ("replay", "Rerun one case's worst inputs."),
+    "history": ("history", "Show when each case went red, or one case's runs."),
+    "init": ("init", "Write a starter suite, kernel and nightly workflow."),
 }
 
 BROKEN, INTERRUPTED = 2, 130
+
+
+def _show_warning(message: Warning | str, *_details: Any, **_more: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
 
 
 class _Commands(click.Group):
@@ -34,7 +47,9 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt:

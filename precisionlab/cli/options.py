@@ -52,6 +52,9 @@ threads_option = click.option("--threads", type=int, help="Threads to use.  [def
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
 )
+case_option = click.option(
+    "--case", "patterns", multiple=True, metavar="NAME", help="Only this case, or those that match: 'div-*'."
+)
 reference_option = click.option("--reference", help="A function's name, FILE.py:NAME or MODULE:NAME.")
 
 kernel_options = together(

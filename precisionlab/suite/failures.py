@@ -1,9 +1,10 @@
 """Any exception as one message for a user."""
 
 import traceback
+from collections.abc import Collection
 from pathlib import Path
 
-from precisionlab.errors import LabError
+from precisionlab.errors import LabError, unknown
 
 USER_MODULE = "precisionlab_user_file"
 """The `__name__` of a user's file while it runs."""
@@ -23,3 +24,9 @@ def describe_failure(error: BaseException) -> str:
         if frame.f_globals.get("__name__") == USER_MODULE
     ]
     return cause + "".join(places[-1:])
+
+
+def nearest(kind: str, name: str, known: Collection[str]) -> LabError:
+    """`errors.unknown`, without the list of choices where that would fill the screen."""
+    error = unknown(kind, name, known)
+    return error if len(known) < 20 else LabError(str(error).partition(" Choose from: ")[0])

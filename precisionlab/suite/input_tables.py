@@ -4,6 +4,7 @@ import functools
 import inspect
 import math
 import operator
+import warnings
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
@@ -13,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from precisionlab.accuracy import input_sets
 from precisionlab.accuracy.input_sets import InputSet, Sample
 from precisionlab.catalog.kernel import Kernel
+from precisionlab.device.loading import read
 from precisionlab.errors import LabError, choose
 from precisionlab.formats.bits import parse_value, rounded_to
 from precisionlab.formats.format import INT32, Array, Format, get_format
@@ -44,6 +46,27 @@ def _type_name(name: Any) -> str:
     return _INDEX_TYPE if str(name).lower() == _INDEX_TYPE else get_format(name).name
 
 
+_TypeName = Annotated[str, BeforeValidator(_type_name)]
+_Shape = Annotated[list[Annotated[Whole, Field(ge=0)]], BeforeValidator(as_list)]
+
+
+class FileTable(Table):
+    """A stored tensor. `key` picks one where the file holds several."""
+
+    file: str
+    key: str | None = None
+    shape: _Shape | None = None
+    dtype: _TypeName | None = None
+
+    def array(self, sources: Sources, dtype: str | None) -> Array:
+        """`dtype` serves only where neither the table nor the file says what the elements are."""
+        path, insist = sources.path(self.file), self.dtype is not None
+        dump = read(path, dtype=self.dtype or dtype, shape=self.shape, key=self.key, insist=insist)
+        for doubt in filter(None, [*dump.doubts, dump.inexact]):
+            warnings.warn(doubt, stacklevel=1)
+        return dump.array
+
+
 class InputTable(Table):
     """A generator (`kind`), literal `values`, a `file`, or an optional operand that is `absent`."""
 
@@ -60,9 +83,10 @@ class InputTable(Table):
     parts: list["InputTable"] | None = None
     values: Any = None
     file: str | None = None
+    key: str | None = None
     absent: bool = False
-    shape: Annotated[list[Annotated[Whole, Field(ge=0)]], BeforeValidator(as_list)] | None = None
-    dtype: Annotated[str, BeforeValidator(_type_name)] | None = None
+    shape: _Shape | None = None
+    dtype: _TypeName | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -108,7 +132,8 @@ class InputTable(Table):
         if self.absent:
             return None
         if self.file is not None:
-            return self._loaded(sources.path(self.file), None if static else dtype)
+            stored = FileTable(file=self.file, key=self.key, shape=self.shape, dtype=self.dtype)
+            return stored.array(sources, None if static else dtype)
         if static and self.values is not None and self.dtype is None:
             return self.values
         name = self.dtype or dtype
@@ -123,13 +148,6 @@ class InputTable(Table):
         if self.shape is not None and math.prod(self.shape) != array.size:
             raise LabError(f"input {place + 1} has {array.size} value(s), which do not fill {self.shape}")
         return array if self.shape is None else array.reshape(self.shape)
-
-    def _loaded(self, path: Any, dtype: str | None) -> Any:
-        from precisionlab.device.loading import load
-
-        # Other kinds of file say what they hold, which may differ from the case's type.
-        is_bare = path.suffix.lower() not in (".npy", ".npz", ".pt", ".pth", ".safetensors")
-        return load(path, dtype=self.dtype or (dtype if is_bare else None), shape=self.shape)
 
     def _generated(self, format: Format, place: int) -> Array:
         generator = self.generator()

@@ -11,8 +11,8 @@ from typing import Any
 
 from precisionlab.catalog.kernel import Kernel
 from precisionlab.catalog.registry import named_reference, op
-from precisionlab.errors import LabError, unknown
-from precisionlab.suite.failures import USER_MODULE, describe_failure
+from precisionlab.errors import LabError
+from precisionlab.suite.failures import USER_MODULE, describe_failure, nearest
 
 
 def names_code(name: str | None) -> bool:
@@ -61,8 +61,7 @@ class Sources:
         for attribute in attributes.split("."):
             if not hasattr(found, attribute):
                 known = [key for key, value in vars(found).items() if callable(value) and key[0] != "_"]
-                cause = str(unknown(f"name in {home}", attribute, known))
-                raise LabError(cause if len(known) < 30 else cause.partition(" Choose from")[0])
+                raise nearest(f"name in {home}", attribute, known)
             found = getattr(found, attribute)
         if not callable(found):
             raise LabError(f"{name} is a {type(found).__name__}, not a kernel or a function")

@@ -19,7 +19,7 @@ class Table(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _spell_keys(cls, data: Any) -> Any:
+    def spell_keys(cls, data: Any) -> Any:
         if not isinstance(data, Mapping):
             return data
         spelled = {choose("key", str(key).replace("-", "_"), cls.model_fields): data[key] for key in data}

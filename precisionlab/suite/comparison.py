@@ -1,0 +1,178 @@
+"""What became of each case between two runs, and why."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from precisionlab.suite.results import CaseResult, Figures, Results, Snapshot
+from precisionlab.suite.selection import matching
+
+VERDICTS = (
+    "broken",
+    "regressed",
+    "missing",
+    "test changed",
+    "changed bits",
+    "improved",
+    "new",
+    "not run",
+    "unchanged",
+)
+"""Worst first."""
+RED_VERDICTS = VERDICTS[:5]
+
+# A ULP error is certified to 1e-6, so two runs may differ by twice that with nothing changed.
+_ULP_TOLERANCE = 2e-6
+# Outputs of these classes have a ULP error. Any other class is worse than every such error.
+_MEASURED_CLASSES = ("zero_sign", "flushed", "inexact")
+
+
+class Change(NamedTuple):
+    name: str
+    verdict: str
+    causes: list[str]
+    old: Snapshot | None = None
+    new: Snapshot | None = None
+
+
+class _Move(NamedTuple):
+    """A figure that differs between two runs."""
+
+    figure: str
+    where: str
+    old: float
+    new: float
+
+    def __str__(self) -> str:
+        old, new = (f"{x:,}" if isinstance(x, int) else f"{x:.7g}" for x in (self.old, self.new))
+        return f"{self.figure}{self.where} {old} -> {new}"
+
+
+def compare(before: Results, after: Results) -> list[Change]:
+    """A change for every case of either run, worst first. Cases left out of a partial run are not missing."""
+    old = {case.name: case.snapshot for case in before.cases if case.snapshot is not None}
+    changes = [_change(old.get(case.name), case) for case in after.cases]
+    ran = {case.name for case in after.cases}
+    expected = {name for pattern in after.selection for name in matching(old.keys() | ran, pattern)}
+    for name in (expected if after.selection else old.keys()) - ran:
+        changes.append(Change(name, "missing", ["the suite no longer has this case"], old[name]))
+    return sorted(changes, key=lambda change: (VERDICTS.index(change.verdict), _harm(change), change.name))
+
+
+def _change(old: Snapshot | None, case: CaseResult) -> Change:
+    new = case.snapshot
+    if new is None:
+        verdict = "missing" if old is not None and case.status == "not run" else case.status
+        return Change(case.name, verdict, case.messages, old)
+    return Change(case.name, *(("new", []) if old is None else _judge(old, new)), old, new)
+
+
+def _judge(old: Snapshot, new: Snapshot) -> tuple[str, list[str]]:
+    if causes := list(_test_changes(old, new)):
+        return "test changed", causes
+    moves = list(_moves(old, new))
+    if all(old.outputs[name].digest == output.digest for name, output in new.outputs.items()):
+        if not moves:
+            return "unchanged", []
+        return "test changed", ["reference: the same bits now score differently", *map(str, moves)]
+    verdict, causes = _direction(moves), list(_bit_causes(old, new))
+    if old.test.exact_digest != new.test.exact_digest:
+        # Held against itself, a kernel that computes something else may well score better.
+        causes.append("the kernel is its own reference, and now computes another function")
+        verdict = "changed bits" if verdict == "improved" else verdict
+    worst_first = sorted(moves, key=lambda move: move.new < move.old)
+    return verdict, [*causes, *(map(str, worst_first) if moves else ["every figure is the same"])]
+
+
+def _direction(moves: list[_Move]) -> str:
+    """Any figure worse is a regression. The mean only decides where nothing else has moved."""
+    decisive = [move for move in moves if move.figure != "mean_ulp"]
+    mean_rose = any(move.new > move.old for move in moves if move.figure == "mean_ulp")
+    if any(move.new > move.old for move in decisive) or (mean_rose and not decisive):
+        return "regressed"
+    # Mending a false NaN adds an element to the mean, which may raise it.
+    mended = any(move.figure not in ("misrounded", "max_steps", "max_ulp") for move in decisive)
+    return "improved" if decisive and (mended or not mean_rose) else "changed bits"
+
+
+def _test_changes(old: Snapshot, new: Snapshot) -> Iterator[str]:
+    was, now = old.test, new.test
+    if was.inputs_digest != now.inputs_digest:
+        yield "inputs: " + (f"{was.inputs} -> {now.inputs}" if was.inputs != now.inputs else "their values differ")
+    if not (was.own_reference and now.own_reference):
+        if was.reference != now.reference:
+            yield f"reference: {was.reference} -> {now.reference}"
+        elif was.exact_digest != now.exact_digest and was.inputs_digest == now.inputs_digest:
+            yield f"reference: {now.reference} gives other values"
+    if was.limits != now.limits:
+        yield f"limits: {_limits_text(old)} -> {_limits_text(new)}"
+    if _layout(old) != _layout(new) and was.inputs_digest == now.inputs_digest:
+        yield f"outputs: {_layout(old)} -> {_layout(new)}"
+
+
+def _limits_text(snapshot: Snapshot) -> str:
+    return ", ".join(f"{key}={value}" for key, value in (snapshot.test.limits or {}).items()) or "none"
+
+
+def _layout(snapshot: Snapshot) -> str:
+    return ", ".join(f"{name} {out.dtype}[{out.all.count}]" for name, out in sorted(snapshot.outputs.items()))
+
+
+def _bit_causes(old: Snapshot, new: Snapshot) -> list[str]:
+    fields = {"subject": "subject", "chip": "chip or model", "lab": "lab version"}
+    causes = [
+        f"{label}: {getattr(old, field) or 'none'} -> {getattr(new, field) or 'none'}"
+        for field, label in fields.items()
+        if getattr(old, field) != getattr(new, field)
+    ]
+    if old.source_digest != new.source_digest:
+        causes.append("the subject's file was edited")
+    if old.instructions != new.instructions and old.subject == new.subject:
+        was, now = (set(filter(None, snapshot.instructions.split(", "))) for snapshot in (old, new))
+        for words, steps in (("now runs", now - was), ("no longer runs", was - now)):
+            causes += [f"it {words} {', '.join(sorted(steps))}"] if steps else []
+    if new.evidence == "none":
+        return causes or [f"{new.subject} gave other outputs on the same inputs"]
+    return causes or ["the settings are the same, so the lab's code or code that the subject uses has changed"]
+
+
+def _moves(old: Snapshot, new: Snapshot) -> Iterator[_Move]:
+    for name, now in new.outputs.items():
+        was, of = old.outputs[name], f" of {name}" if len(new.outputs) > 1 else ""
+        overall = list(_differences(was.all, now.all))
+        yield from (_Move(figure, of, *values) for figure, *values in overall)
+        for figure, *values in _differences(was.normal_region, now.normal_region):
+            if (figure, *values) not in overall:
+                yield _Move(figure, f"{of} (normal region)", *values)
+
+
+def _differences(old: Figures, new: Figures) -> Iterator[tuple[str, float, float]]:
+    # `inexact` is what remains of `misrounded`, and rises when a worse class is mended.
+    names = sorted((old.classes.keys() | new.classes.keys()) - {"inexact"})
+    counts = [(name, old.classes.get(name, 0), new.classes.get(name, 0)) for name in names]
+    counts += [("max_steps", old.max_steps, new.max_steps), ("misrounded", old.misrounded, new.misrounded)]
+    yield from (count for count in counts if count[1] != count[2])
+    # Up to 0.5 a maximum only says which elements were measured.
+    if not _close(max(old.max_ulp, 0.5), max(new.max_ulp, 0.5)):
+        yield "max_ulp", old.max_ulp, new.max_ulp
+    if not _close(old.mean_ulp, new.mean_ulp):
+        yield "mean_ulp", old.mean_ulp, new.mean_ulp
+
+
+def _close(a: float, b: float) -> bool:
+    return math.isclose(a, b, rel_tol=_ULP_TOLERANCE, abs_tol=_ULP_TOLERANCE)
+
+
+def _harm(change: Change) -> tuple[float, ...]:
+    """A sort key within one verdict: new non-finite or undefined outputs, then the maximum, then the rate."""
+    if change.old is None or change.new is None:
+        return ()
+    old, new = (
+        (
+            sum(count for name, count in figures.classes.items() if name not in _MEASURED_CLASSES),
+            math.log2(1 + figures.max_steps),
+            figures.misrounded / max(figures.count, 1),
+        )
+        for figures in (change.old.overall, change.new.overall)
+    )
+    return tuple(was - now for was, now in zip(old, new, strict=True))

@@ -1,0 +1,79 @@
+"""One operation on typed-in operands: the bits, the exact value and the error."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from precisionlab.accuracy.job import Job, Partial
+from precisionlab.accuracy.subjects import operand_count
+from precisionlab.accuracy.tally import describe_elements, score_output
+from precisionlab.errors import LabError
+from precisionlab.formats.bits import hex_of, parse_value, to_float64
+from precisionlab.formats.format import Array, Format, get_format
+
+MOST_OUTPUTS = 4096
+
+
+def evaluate(subject: Any, texts: Sequence[str], dtype: str, *, chip: Any, reference: Any) -> dict[str, Any]:
+    """Each text is one operand: a value, or several separated by commas. So is `dtype`, for mixed formats."""
+    formats = [get_format(name) for name in dtype.split(",")]
+    if len(formats) not in (1, len(texts)):
+        raise LabError(f"there are {len(formats)} types for {len(texts)} operand(s)")
+    if len(texts) < (operand_count(subject) or 1):
+        raise LabError(f"give {operand_count(subject) or 1} operand(s), not {len(texts)}")
+    operands = tuple(_operand(text, formats[place % len(formats)]) for place, text in enumerate(texts))
+    if max(operand.size for operand in operands) > MOST_OUTPUTS:
+        raise LabError(f"eval takes up to {MOST_OUTPUTS} values an operand; use sweep for more")
+    job = Job(subject, inputs=operands, chip=chip, reference=reference)
+    total: Partial = job.run(0, job.layout.size)
+    result = next(iter(job.results(total).values()))
+    return {
+        "subject": result.setup.subject,
+        "chip": result.setup.chip,
+        "evidence": result.evidence,
+        "bounds": {usage.op: usage.bound for usage in result.setup.usage},
+        "caveats": result.caveats,
+        "operands": [{"bits": hex_of(x), "values": to_float64(x).tolist()} for x in operands],
+        "outputs": _outputs(job),
+    }
+
+
+def _operand(text: str, format: Format) -> Array:
+    return np.stack([parse_value(word, format) for word in text.strip("[] ").split(",")])
+
+
+def _outputs(job: Job) -> list[dict[str, Any]]:
+    rows = []
+    piece = next(job.layout.pieces(0, job.layout.size))
+    for name, (output,), truth in job.compare(piece, job.evaluate(job.subjects[0], piece)):
+        places = output.scored_places()
+        scores = score_output(output, truth, places)
+        values, exact = to_float64(output.values)[places].tolist(), truth.values(2.0**-51)[places].tolist()
+        for row, element in enumerate(describe_elements(output, places, scores)):
+            rows.append(
+                {
+                    "output": name,
+                    "index": element.index_,
+                    "dtype": output.format.name,
+                    "got": element.got,
+                    "value": values[row],
+                    "want": element.want,
+                    "want_value": float(scores.want[row]),
+                    "exact": _exact(exact[row], element.category),
+                    "ulp": element.ulp,
+                    "steps": element.steps,
+                    "class": element.category,
+                }
+            )
+    return rows
+
+
+def _exact(value: float, category: str) -> float | str:
+    """Past 2^±890 the reference keeps only the side on which a value lies."""
+    sign = "-" * (value < 0)
+    if category == "undecided":
+        return "undecided"
+    if 2.0**890 <= abs(value) < np.inf:
+        return f"beyond {sign}2^890"
+    return f"between 0 and {sign}2^-890" if 0 < abs(value) <= 2.0**-890 else value

@@ -1,0 +1,93 @@
+"""History: a folder with a file for each run. Files appear whole and never change, so need no lock."""
+
+import uuid
+import warnings
+from collections import defaultdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import AwareDatetime
+
+from precisionlab import __version__
+from precisionlab.errors import LabError
+from precisionlab.suite.documents import Document, Record
+from precisionlab.suite.review import Review, Standing
+
+
+class Mark(Record):
+    """One case in one run."""
+
+    verdict: str
+    red: bool
+    max_ulp: float | None = None
+    misrounded: int | None = None
+    count: int | None = None
+
+
+class Night(Document):
+    KIND = "history"
+    OPEN_LEVELS = 2
+
+    time: AwareDatetime
+    label: str = ""
+    lab: str = __version__
+    cases: dict[str, Mark]
+
+    @property
+    def title(self) -> str:
+        time = f"{self.time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        return f"{time} ({self.label})" if self.label else time
+
+
+class Point(NamedTuple):
+    run: str
+    mark: Mark
+
+
+class Trend(list[Point]):
+    """One case's runs, oldest first."""
+
+    @property
+    def first_red(self) -> str | None:
+        return next((point.run for point in self if point.mark.red), None)
+
+    @property
+    def red_since(self) -> str | None:
+        """The run that began the present red spell."""
+        since = None
+        for point in reversed(self):
+            if not point.mark.red:
+                break
+            since = point.run
+        return since
+
+
+def record_run(folder: Path, review: Review, label: str = "") -> None:
+    now = datetime.now(UTC)
+    marks = {standing.name: _mark(standing) for standing in review.standings}
+    night = Night(time=now, label=label, cases=dict(sorted(marks.items())))
+    night.write(folder / f"{now:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:12]}.json")
+
+
+def _mark(standing: Standing) -> Mark:
+    figures = standing.new.overall.model_dump(include={"max_ulp", "misrounded", "count"}) if standing.new else {}
+    return Mark(verdict=standing.label, red=standing.is_red, **figures)
+
+
+def read_trends(folder: Path) -> dict[str, Trend]:
+    """A file that cannot be read is passed over with a warning: it must not cost tonight's report."""
+    if not folder.is_dir():
+        raise LabError(f"there is no history folder {folder}; `run --history` makes one")
+    nights = []
+    for path in sorted(folder.glob("*.json")):
+        try:
+            nights.append(Night.read(path))
+        except (LabError, OSError) as error:
+            warnings.warn(f"left out of the history: {error}", stacklevel=1)
+    trends: dict[str, Trend] = defaultdict(Trend)
+    for night in sorted(nights, key=lambda night: night.time):
+        title = night.title
+        for name, mark in night.cases.items():
+            trends[name].append(Point(title, mark))
+    return dict(trends)

@@ -1,0 +1,94 @@
+"""Rerunning the worst elements that a run recorded for one case."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from precisionlab.accuracy.job import Job
+from precisionlab.accuracy.layouts import Piece, Stream
+from precisionlab.accuracy.statistics import Element
+from precisionlab.accuracy.tally import describe_elements, score_output
+from precisionlab.errors import LabError
+from precisionlab.formats.bits import from_bits
+from precisionlab.formats.format import get_format
+from precisionlab.suite.cases import Case
+from precisionlab.suite.results import CaseResult, Results
+from precisionlab.suite.sources import Sources
+from precisionlab.suite.suite_file import read_suite
+from precisionlab.suite.tables import validated
+
+
+class Replayed(NamedTuple):
+    output: str
+    then: Element
+    now: Element | None
+    """None where the case no longer has that element."""
+
+    @property
+    def same(self) -> bool:
+        return self.now is not None and self.now.got == self.then.got
+
+
+def replay(results: Results, name: str, suite: Path | None = None) -> list[Replayed]:
+    recorded = results.find(name)
+    if recorded.snapshot is None:
+        raise LabError(f"the case {name!r} did not run, so it has no worst inputs: {'; '.join(recorded.messages)}")
+    case, sources = _case_of(results, recorded, suite)
+    worst = {output: list(itertools.chain(*recorded.worst(output).values())) for output in recorded.details}
+    if recorded.operand_dtypes is not None and case.dump is None:
+        now = _from_operands(case, sources, recorded.operand_dtypes, worst)
+    else:
+        wanted = {output: [element.index_ for element in elements] for output, elements in worst.items()}
+        now = _scored(case.job(sources), wanted)
+    return [
+        Replayed(output, then, now.get((output, then.index_))) for output in worst for then in worst[output]
+    ]
+
+
+def _case_of(results: Results, recorded: CaseResult, suite: Path | None) -> tuple[Case, Sources]:
+    if suite is not None:
+        entry = read_suite(suite).select([recorded.name]).entries[0]
+        if entry.case is None:
+            raise LabError(f"{entry.name} cannot run: {entry.refusal}")
+        return entry.case, Sources(entry.folder)
+    case = validated(Case, recorded.case, f"the results of {recorded.name!r} are damaged")
+    if case.runs_code:
+        raise LabError(
+            f"{recorded.name!r} runs your own code, and a results file is never trusted to name code. "
+            f"Add --suite {results.suite or 'SUITE.toml'}"
+        )
+    return case, Sources(recorded.folder or ".")
+
+
+def _from_operands(
+    case: Case, sources: Sources, dtypes: list[str], worst: Mapping[str, list[Element]]
+) -> dict[tuple[str, int], Element]:
+    """The recorded bit patterns are the inputs, so neither the generator nor the files are needed."""
+    operands = {element.index_: element.operands for elements in worst.values() for element in elements}
+    if not operands:
+        return {}
+    indices = list(operands)
+    columns = zip(zip(*operands.values(), strict=True), dtypes, strict=True)
+    arrays = tuple(from_bits([int(word, 16) for word in words], get_format(dtype)) for words, dtype in columns)
+    scored = _scored(case.job(sources, arrays), dict.fromkeys(worst, list(range(len(indices)))))
+    return {(name, indices[place]): now._replace(index_=indices[place]) for (name, place), now in scored.items()}
+
+
+def _scored(job: Job, wanted: Mapping[str, list[int]]) -> dict[tuple[str, int], Element]:
+    found = {}
+    for piece in _pieces(job, sorted({index for indices in wanted.values() for index in indices})):
+        for name, (output,), truth in job.compare(piece, job.evaluate(job.subjects[0], piece)):
+            places = np.flatnonzero(np.isin(output.index_at(np.arange(output.values.size)), wanted.get(name, [])))
+            for element in describe_elements(output, places, score_output(output, truth, places)):
+                found[name, element.index_] = element
+    return found
+
+
+def _pieces(job: Job, indices: list[int]) -> Iterator[Piece]:
+    layout = job.layout
+    if not isinstance(layout, Stream):
+        return layout.pieces(0, layout.size)
+    return (next(layout.pieces(index, index + 1)) for index in indices if index < layout.size)

@@ -1,0 +1,166 @@
+"""results.json: everything that one run of a suite found."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from precisionlab import __version__
+from precisionlab.errors import LabError
+from precisionlab.suite.documents import ULP_DEFINITION, Document, Record
+from precisionlab.suite.failures import nearest
+
+if TYPE_CHECKING:
+    from precisionlab.accuracy.result import Result
+    from precisionlab.accuracy.statistics import Element, Statistics
+
+RESULTS_FILE = "results.json"
+
+
+class Figures(Record):
+    count: int
+    misrounded: int
+    max_steps: int
+    max_ulp: float
+    mean_ulp: float
+    classes: dict[str, int] = Field(default_factory=dict)
+    """Those that occur, `correct` aside."""
+
+    @classmethod
+    def of(cls, statistics: "Statistics") -> Self:
+        return cls(
+            count=statistics.count,
+            misrounded=statistics.misrounded,
+            max_steps=statistics.max_steps,
+            max_ulp=float(f"{statistics.max_ulp:.8g}"),
+            mean_ulp=float(f"{statistics.mean_ulp:.8g}"),
+            classes={name: count for name, count in statistics.classes.items() if count and name != "correct"},
+        )
+
+
+class OutputFigures(Record):
+    dtype: str
+    digest: str
+    all: Figures
+    normal: Figures | None = None
+    """Left out where it is the same as `all`."""
+
+    @property
+    def normal_region(self) -> Figures:
+        return self.normal or self.all
+
+
+class Test(Record):
+    """What a case asks. Results of different tests cannot be ranked."""
+
+    inputs: str
+    inputs_digest: str
+    reference: str
+    own_reference: bool
+    """Whether the reference is just the subject, run exactly."""
+    exact_digest: str
+    limits: dict[str, Any] | None = None
+
+
+class Snapshot(Record):
+    subject: str
+    chip: str
+    evidence: str
+    instructions: str
+    source_digest: str | None = None
+    lab: str = __version__
+    test: Test
+    outputs: dict[str, OutputFigures] = Field(min_length=1)
+
+    @property
+    def overall(self) -> Figures:
+        """The figures of all outputs together."""
+        return _together([output.all for output in self.outputs.values()])
+
+    @property
+    def overall_normal(self) -> Figures:
+        return _together([output.normal_region for output in self.outputs.values()])
+
+
+def _together(parts: list[Figures]) -> Figures:
+    count = sum(part.count for part in parts)
+    names = dict.fromkeys(name for part in parts for name in part.classes)
+    return Figures(
+        count=count,
+        misrounded=sum(part.misrounded for part in parts),
+        max_steps=max(part.max_steps for part in parts),
+        max_ulp=max(part.max_ulp for part in parts),
+        mean_ulp=sum(part.mean_ulp * part.count for part in parts) / max(count, 1),
+        classes={name: sum(part.classes.get(name, 0) for part in parts) for name in names},
+    )
+
+
+class CaseResult(Record):
+    name: str
+    status: Literal["passed", "failed", "broken", "not run"]
+    """`failed` is a limit exceeded, and `broken` an error."""
+    messages: list[str] = Field(default_factory=list)
+    case: dict[str, Any] | None = None
+    """Its table, with the lists expanded."""
+    folder: str | None = None
+    """What its paths are relative to, if it reads files."""
+    operand_dtypes: list[str] | None = None
+    """Of an elementwise case."""
+    snapshot: Snapshot | None = None
+    spread: dict[str, dict[str, Figures]] = Field(default_factory=dict)
+    """By output and primitive model: the normal region of a sample."""
+    details: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """By output: histogram, exponents and worst elements."""
+    seconds: float = Field(default=0.0, exclude=True)
+    """Not stored, so that equal runs write equal files."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.snapshot is None) != (self.status in ("broken", "not run")):
+            raise LabError(f"its figures do not fit the status {self.status!r}")
+        return self
+
+    @cached_property
+    def results(self) -> dict[str, "Result"]:
+        from precisionlab.accuracy.result import Result
+
+        return {name: Result.from_data(data) for name, data in self.details.items()}
+
+    def worst(self, output: str, most: int | None = None) -> dict[str, list["Element"]]:
+        """By region: the first output of each class that has no ULP error, then the largest errors."""
+        from precisionlab.accuracy.statistics import Totals
+
+        found = {}
+        for region in ("normal", "subnormal"):
+            totals = Totals.from_data(self.details[output][region])
+            witnesses = [element for element in totals.witnesses if element.ulp is None]
+            largest = totals.worst[:most]
+            shown = {element.category for element in (*witnesses, *largest)}
+            others = [element for element in totals.witnesses if element.category not in shown]
+            found[region] = [*witnesses, *largest, *others]
+        return {region: elements for region, elements in found.items() if elements}
+
+
+class Results(Document):
+    KIND = "results"
+
+    title: str
+    lab: str = __version__
+    ulp: str = ULP_DEFINITION
+    suite: str | None = None
+    """The suite file's path; None for the standard suite and for a single sweep."""
+    selection: list[str] = Field(default_factory=list)
+    """The patterns that picked these cases, where only part of the suite ran."""
+    cases: list[CaseResult]
+
+    def find(self, name: str) -> CaseResult:
+        cases = {case.name: case for case in self.cases}
+        if name not in cases:
+            raise nearest("case", name, cases)
+        return cases[name]
+
+
+def results_path(path: Path) -> Path:
+    """A run's folder stands for its results file."""
+    return path / RESULTS_FILE if path.is_dir() else path

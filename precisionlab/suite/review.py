@@ -1,0 +1,110 @@
+"""A run as its reader needs it: each case's standing, worst first, and the exit status."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from precisionlab.suite.baseline import Accepted
+from precisionlab.suite.comparison import RED_VERDICTS, Change, compare
+from precisionlab.suite.results import CaseResult, Results, Snapshot
+
+_QUIET = ("passed", "unchanged")
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    result: CaseResult | None
+    """None for a case that only the baseline has."""
+    change: Change | None
+    """None without a baseline."""
+
+    @property
+    def fails_limits(self) -> bool:
+        return self.result is not None and self.result.status == "failed"
+
+    @property
+    def verdict(self) -> str:
+        return self.change.verdict if self.change else self.result.status if self.result else "missing"
+
+    @property
+    def label(self) -> str:
+        if self.fails_limits:
+            return f"{self.verdict}, over its limits" if self.change else "over its limits"
+        return self.verdict
+
+    @property
+    def is_red(self) -> bool:
+        return self.fails_limits or self.verdict in RED_VERDICTS
+
+    @property
+    def is_news(self) -> bool:
+        return self.is_red or self.verdict not in _QUIET
+
+    @property
+    def causes(self) -> list[str]:
+        found = [*(self.change.causes if self.change else ()), *(self.result.messages if self.result else ())]
+        return list(dict.fromkeys(found))
+
+    @property
+    def old(self) -> Snapshot | None:
+        return self.change.old if self.change else None
+
+    @property
+    def new(self) -> Snapshot | None:
+        return self.result.snapshot if self.result else None
+
+    @property
+    def reason(self) -> str | None:
+        """Why the baseline's entry was accepted."""
+        return self.old.reason if isinstance(self.old, Accepted) else None
+
+    def to_data(self) -> dict[str, Any]:
+        sides = {"before": self.old, "after": self.new}
+        return {
+            "name": self.name,
+            "verdict": self.verdict,
+            "red": self.is_red,
+            "causes": self.causes,
+            **{side: snapshot.model_dump()["outputs"] for side, snapshot in sides.items() if snapshot},
+        }
+
+
+@dataclass(frozen=True)
+class Review:
+    results: Results
+    standings: Sequence[Standing]
+    has_baseline: bool
+
+    @classmethod
+    def of(cls, results: Results, before: Results | None = None) -> "Review":
+        cases = {case.name: case for case in results.cases}
+        if before is None:
+            standings = [Standing(name, case, None) for name, case in cases.items()]
+        else:
+            standings = [Standing(change.name, cases.get(change.name), change) for change in compare(before, results)]
+        standings.sort(key=lambda standing: (standing.verdict != "broken", not standing.is_red))
+        return cls(results, standings, before is not None)
+
+    @property
+    def counts(self) -> Mapping[str, int]:
+        return Counter(standing.label for standing in self.standings)
+
+    @property
+    def status(self) -> int:
+        """The exit status."""
+        statuses = {case.status for case in self.results.cases}
+        if "broken" in statuses or statuses <= {"not run"}:
+            return 2
+        return int(any(standing.is_red for standing in self.standings))
+
+    @property
+    def headline(self) -> str:
+        counts = ", ".join(f"{count:,} {label}" for label, count in self.counts.items())
+        state = ("Green", "Red", "Broken")[self.status]
+        return f"{state}: {len(self.standings):,} case{'s' * (len(self.standings) != 1)}; {counts}."
+
+    def to_data(self) -> dict[str, Any]:
+        cases = [standing.to_data() for standing in self.standings]
+        return {"status": self.status, "counts": dict(self.counts), "cases": cases}

@@ -1,0 +1,127 @@
+"""Running a suite's cases. One that breaks does not stop the others."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from precisionlab.accuracy.cluster import connect
+from precisionlab.accuracy.runner import thread_count
+from precisionlab.accuracy.fingerprint import fingerprint
+from precisionlab.accuracy.job import Job
+from precisionlab.accuracy.layouts import Stream
+from precisionlab.accuracy.result import Result
+from precisionlab.accuracy.sweep import run_job
+from precisionlab.errors import LabError, Unsupported
+from precisionlab.suite.cases import Case
+from precisionlab.suite.documents import Document
+from precisionlab.suite.failures import describe_failure
+from precisionlab.suite.results import CaseResult, Results
+from precisionlab.suite.sampling import spread
+from precisionlab.suite.snapshots import snapshot
+from precisionlab.suite.sources import Sources
+from precisionlab.suite.suite_file import Entry, Suite
+
+WORTH_KEEPING = 1.0
+"""Seconds. A quicker case is simply run again after an interruption."""
+
+
+class _FinishedCase(Document):
+    KIND = "finished-case"
+
+    fingerprint: str
+    details: dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runner:
+    threads: int | None = None
+    client: Any = None
+    resume: Path | None = None
+    """A folder for the finished blocks and cases of a run that may be interrupted."""
+
+    def run_suite(self, suite: Suite) -> Results:
+        sources = functools.cache(Sources)
+        entries = tqdm(suite.entries, unit="case", delay=1, leave=False, disable=None)
+        return Results(
+            title=suite.title,
+            suite=str(suite.path.resolve()) if suite.path else None,
+            selection=list(suite.selection),
+            cases=[self._outcome(entry, sources(entry.folder)) for entry in entries],
+        )
+
+    def _outcome(self, entry: Entry, sources: Sources) -> CaseResult:
+        if entry.case is None:
+            return CaseResult(name=entry.name, status="not run", messages=[entry.refusal])
+        try:
+            return self.run_case(entry.case, sources)
+        except (Exception, SystemExit) as error:
+            skipped = isinstance(error, Unsupported) and entry.case.skip_unsupported
+            if not skipped and os.environ.get("PRECISIONLAB_TRACEBACK"):
+                raise
+            status: Any = "not run" if skipped else "broken"
+            return CaseResult(name=entry.name, status=status, messages=[describe_failure(error)])
+
+    def run_case(self, case: Case, sources: Sources) -> CaseResult:
+        started = time.perf_counter()
+        job = case.job(sources)
+        results = self._results(case.name, job)
+        if not any(result.count for result in results.values()):
+            raise LabError("there are no outputs to score")
+        messages = [
+            f"{name}: {violation}" if len(results) > 1 else violation
+            for name, result in results.items()
+            for violation in (case.limits.limits().violations(result) if case.limits else ())
+        ]
+        return CaseResult(
+            name=case.name,
+            status="failed" if messages else "passed",
+            messages=messages,
+            case=case.model_dump(exclude_defaults=True),
+            folder=str(sources.folder.resolve()) if case.reads_files else None,
+            operand_dtypes=list(map(str, job.layout.formats)) if isinstance(job.layout, Stream) else None,
+            snapshot=snapshot(case, sources, job, results),
+            spread=spread(job, results),
+            details=_details(results),
+            seconds=time.perf_counter() - started,
+        )
+
+    def _results(self, name: str, job: Job) -> dict[str, Result]:
+        kept = self.resume and self.resume / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.case.json"
+        if kept and kept.exists():
+            with contextlib.suppress(LabError):  # a damaged note only costs the time that it would save
+                earlier = _FinishedCase.read(kept)
+                if earlier.fingerprint == fingerprint(job):
+                    return {output: Result.from_data(data) for output, data in earlier.details.items()}
+        started = time.perf_counter()
+        results = run_job(job, threads=self.threads, client=self.client, resume=self.resume)
+        if kept and time.perf_counter() - started >= WORTH_KEEPING:
+            _FinishedCase(fingerprint=fingerprint(job), details=_details(results)).write(kept)
+        return results
+
+
+@contextlib.contextmanager
+def runner_for(threads: int | None, scheduler: str | None, out: Path | None) -> Iterator[Runner]:
+    """A Runner that resumes from the folder `out`. A block that ends well clears what was kept there."""
+    thread_count(threads)
+    if scheduler is not None and threads is not None:
+        raise LabError("give --threads or --scheduler, not both: a cluster's workers have their own threads")
+    resume = out and out / ".resume"
+    with contextlib.nullcontext() if scheduler is None else connect(scheduler) as client:
+        yield Runner(threads=threads, client=client, resume=resume)
+    if resume:
+        for path in resume.glob("*.case.json"):
+            path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # a case that broke may have left its finished blocks
+            resume.rmdir()
+
+
+def _details(results: dict[str, Result]) -> dict[str, dict[str, Any]]:
+    return {name: result.to_data() for name, result in results.items()}

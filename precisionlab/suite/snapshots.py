@@ -1,0 +1,106 @@
+"""What a baseline keeps of a case: enough to tell that it changed, which way, and why."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from precisionlab.accuracy.job import Job
+from precisionlab.accuracy.layouts import Piece
+from precisionlab.accuracy.outputs import Output
+from precisionlab.accuracy.result import Result
+from precisionlab.accuracy.scoring import UNDECIDED
+from precisionlab.accuracy.subjects import label_of
+from precisionlab.accuracy.tally import score_output
+from precisionlab.catalog.kernel import Kernel
+from precisionlab.formats.arrays import BLOCK, flat_range
+from precisionlab.formats.bits import encode
+from precisionlab.formats.format import FP32, dtype_name
+from precisionlab.suite.cases import Case
+from precisionlab.suite.input_tables import describe_inputs
+from precisionlab.suite.results import Figures, OutputFigures, Snapshot, Test
+from precisionlab.suite.sampling import sample_piece
+from precisionlab.suite.sources import Sources
+
+_PROBES = 1024
+
+
+def snapshot(case: Case, sources: Sources, job: Job, results: Mapping[str, Result]) -> Snapshot:
+    setup = next(iter(results.values())).setup
+    steps = {" ".join(filter(None, usage[:3])) for usage in setup.usage}
+    return Snapshot(
+        subject=setup.subject,
+        chip=setup.chip,
+        evidence=setup.evidence,
+        instructions=", ".join(sorted(steps)),
+        source_digest=_source_digest(case, sources),
+        test=_test(case, job),
+        outputs={name: _output_figures(result) for name, result in results.items()},
+    )
+
+
+def _output_figures(result: Result) -> OutputFigures:
+    everywhere, normal = Figures.of(result), Figures.of(result.normal)
+    return OutputFigures(
+        dtype=result.setup.dtype,
+        digest=result.digest,
+        all=everywhere,
+        normal=None if normal == everywhere else normal,
+    )
+
+
+def _test(case: Case, job: Job) -> Test:
+    subject, reference = job.subjects[0], job.reference
+    is_own = isinstance(subject, Kernel) and subject.function is getattr(reference, "function", None)
+    probe = sample_piece(job, _PROBES)
+    formats = case.operand_dtypes or ([case.dtype] if case.dtype else [])
+    # What a generator yields counts as well as its name, which would hide a change to the generator.
+    content = [job.input_set.describe(), *probe.operands] if job.input_set else job.operands
+    return Test(
+        inputs=" in ".join(filter(None, [describe_inputs(case.inputs), ", ".join(formats)])),
+        inputs_digest=_Digest().add(*content).text(),
+        reference=reference.name if isinstance(reference, Kernel) else label_of(reference),
+        own_reference=is_own,
+        exact_digest=_exact_digest(job, probe),
+        limits=None if case.limits is None else case.limits.spelled(),
+    )
+
+
+def _exact_digest(job: Job, probe: Piece) -> str:
+    """Of the reference's values on a sample: blind to comments and rewrites, but not to another function."""
+    digest = _Digest()
+    for exact in job.layout.exact(probe).values():
+        truth = exact.compute()
+        places = np.arange(0, truth.lo.size, truth.lo.size // _PROBES | 1)
+        scores = score_output(Output(np.zeros(truth.lo.size, np.float32)), truth, places)
+        digest.add(encode(np.where(scores.classes == UNDECIDED, np.nan, scores.want), FP32))
+    return digest.text()
+
+
+def _source_digest(case: Case, sources: Sources) -> str | None:
+    """It never turns a case red. It only names the cause where bits changed."""
+    file = (case.subject or "").rpartition(":")[0].strip()
+    if not file.endswith(".py"):
+        return None
+    return _Digest().add([line.hex() for line in sources.path(file).read_bytes().splitlines()]).text()
+
+
+class _Digest:
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+
+    def add(self, *things: Any) -> Self:
+        """Arrays, and anything that JSON can hold."""
+        for thing in things:
+            if isinstance(thing, np.ndarray):
+                self.add([dtype_name(thing), thing.shape])
+                for start in range(0, thing.size, BLOCK):
+                    self._hash.update(flat_range(thing, start, min(start + BLOCK, thing.size)).tobytes())
+            else:
+                self._hash.update(json.dumps(thing, sort_keys=True, default=str).encode())
+        return self
+
+    def text(self) -> str:
+        return self._hash.hexdigest()[:16]
