@@ -10,7 +10,7 @@ from precisionlab.cli.options import PATH, finish, json_option
 @click.argument("after", type=PATH)
 @json_option
 def command(before: Path, after: Path, as_json: bool) -> None:
-    """Say what changed from BEFORE to AFTER, worst first. Each is a run's folder, results.json or baseline."""
+    """Say what changed from BEFORE to AFTER, worst first. Each is a run's folder, results or a baseline."""
     from precisionlab.report.terminal import broken_text, review_text
     from precisionlab.suite.baseline import read_either
     from precisionlab.suite.review import Review

@@ -17,7 +17,9 @@ class _TakesNegatives(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         def is_negative(word: str) -> bool:
-            return word[:1] == "-" and (word[1:2] in tuple("0123456789.") or word[1:4].lower() in ("inf", "nan"))
+            return word[:1] == "-" and (
+                word[1:2] in tuple("0123456789.") or word[1:4].lower() in ("inf", "nan")
+            )
 
         return super().parse_args(ctx, [f" {word}" if is_negative(word) else word for word in args])
 
@@ -25,7 +27,9 @@ class _TakesNegatives(click.Command):
 @click.command("eval", cls=_TakesNegatives)
 @click.argument("subject")
 @click.argument("operands", nargs=-1, required=True)
-@click.option("--dtype", default="fp32", show_default=True, help="The operands' type, or one each: fp16,fp16,fp32.")
+@click.option(
+    "--dtype", default="fp32", show_default=True, help="The operands' type, or one each: fp16,fp16,fp32."
+)
 @kernel_options
 @chip_options
 @reference_option

@@ -13,4 +13,6 @@ def command(folder: Path, as_json: bool) -> None:
     from precisionlab.suite.scaffold import NEXT_STEPS, write_starter
 
     paths = write_starter(folder)
-    finish("\n".join([*(f"Wrote {path}" for path in paths), "", NEXT_STEPS]), {"files": paths}, as_json=as_json)
+    finish(
+        "\n".join([*(f"Wrote {path}" for path in paths), "", NEXT_STEPS]), {"files": paths}, as_json=as_json
+    )

@@ -8,7 +8,9 @@ from precisionlab.cli.options import PATH, finish, json_option
 @click.command("replay")
 @click.argument("results", type=PATH)
 @click.argument("case")
-@click.option("--suite", type=PATH, help="Take the case from this suite. Needed where it names your own code.")
+@click.option(
+    "--suite", type=PATH, help="Take the case from this suite. Needed where it names your own code."
+)
 @json_option
 def command(results: Path, case: str, suite: Path | None, as_json: bool) -> None:
     """Rerun the worst inputs of CASE in RESULTS (results.json or its folder). Exits with 1 if bits differ."""

@@ -40,7 +40,7 @@ def command(
     from precisionlab.suite.suite_file import read_suite
 
     suite = read_suite(path).select(patterns)
-    before = baseline and read_baseline(baseline).as_results()
+    before = read_baseline(baseline).as_results() if baseline else None
     with runner_for(threads, scheduler, prepare_folder(out, baseline)) as runner:
         if history:
             history.mkdir(parents=True, exist_ok=True)

@@ -81,7 +81,9 @@ def command(
     from precisionlab.suite.tables import validated
 
     given = {name: value for name, value in flags.items() if value not in (None, ())}
-    generator, limits = ({key: given.pop(key) for key in keys if key in given} for keys in (_GENERATOR, _LIMITS))
+    generator, limits = (
+        {key: given.pop(key) for key in keys if key in given} for keys in (_GENERATOR, _LIMITS)
+    )
     table = {
         "name": subject,
         "subject": subject,

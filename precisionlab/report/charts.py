@@ -31,7 +31,9 @@ class Chart(NamedTuple):
 
 def histogram(summary: Summary) -> Chart:
     regions = {"normal": _columns(summary.normal), "subnormal": _columns(summary.subnormal)}
-    decades = max(math.ceil(math.log10(max(1, 1, *regions["normal"].values(), *regions["subnormal"].values()))), 1)
+    decades = max(
+        math.ceil(math.log10(max(1, 1, *regions["normal"].values(), *regions["subnormal"].values()))), 1
+    )
     pitch, shown = WIDTH / len(_COLUMNS), [name for name in regions if regions[name]]
     bar = (pitch - 2) / max(len(shown), 1)
 
@@ -64,7 +66,9 @@ def _power(exponent: int) -> str:
 
 def by_exponent(summary: Summary, *, of: str) -> Chart | None:
     regions = {
-        name: {key: row.max_ulp for key, row in totals.rows.items() if ZERO_EXPONENT < key < NONFINITE_EXPONENT}
+        name: {
+            key: row.max_ulp for key, row in totals.rows.items() if ZERO_EXPONENT < key < NONFINITE_EXPONENT
+        }
         for name, totals in (("subnormal", summary.subnormal), ("normal", summary.normal))
     }
     exponents = [key for rows in regions.values() for key in rows]
@@ -93,7 +97,12 @@ def _error_axis(largest: float) -> tuple[Callable[[float], float], Ticks]:
             return split * ulp / knee
         return split + (HEIGHT - split) * math.log(ulp / knee) / math.log(top / knee)
 
-    labels = {0: "0", 0.5: "0.5", knee: str(knee), top: str(top) if top < 10**4 else f"{top:.0e}".replace("+", "")}
+    labels = {
+        0: "0",
+        0.5: "0.5",
+        knee: str(knee),
+        top: str(top) if top < 10**4 else f"{top:.0e}".replace("+", ""),
+    }
     return height, [(height(value), label) for value, label in labels.items()]
 
 
@@ -109,7 +118,9 @@ def trend(points: Sequence[Point], figure: str, title: str) -> Chart:
     """Red runs are shaded, and a run with no figures leaves a gap."""
     values = [getattr(point.mark, figure) for point in points]
     top, pitch = max(filter(None, values), default=1), WIDTH / len(points)
-    places = [None if y is None else f"{(n + 0.5) * pitch:.0f} {HEIGHT * y / top:.0f}" for n, y in enumerate(values)]
+    places = [
+        None if y is None else f"{(n + 0.5) * pitch:.0f} {HEIGHT * y / top:.0f}" for n, y in enumerate(values)
+    ]
     runs = (list(run) for has_figures, run in itertools.groupby(places, bool) if has_figures)
     paths = {
         "red": _steps([HEIGHT * point.mark.red for point in points], pitch),

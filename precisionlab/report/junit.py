@@ -17,14 +17,18 @@ def junit_xml(review: Review) -> str:
     root = ElementTree.Element("testsuites")
     ElementTree.SubElement(root, "testsuite", totals).extend(cases)
     ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True).decode() + "\n"
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
 def _test_case(standing: Standing, title: str) -> ElementTree.Element:
     seconds = standing.result.seconds if standing.result else 0
-    case = ElementTree.Element("testcase", classname=title, name=printable(standing.name), time=f"{seconds:.3f}")
+    case = ElementTree.Element(
+        "testcase", classname=title, name=printable(standing.name), time=f"{seconds:.3f}"
+    )
     causes = [printable(cause) for cause in standing.causes]
-    tag = {"broken": "error", "not run": "skipped"}.get(standing.verdict, "failure" if standing.is_red else None)
+    tag = {"broken": "error", "not run": "skipped"}.get(
+        standing.verdict, "failure" if standing.is_red else None
+    )
     if tag is not None:
         outcome = ElementTree.SubElement(case, tag, message=": ".join([standing.label, *causes[:1]]))
         outcome.text = "\n".join(causes)

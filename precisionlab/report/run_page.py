@@ -62,7 +62,9 @@ def run_page(review: Review, trends: Mapping[str, Trend], highlights: Sequence[H
         review=review,
         cases=cases,
         news=[case for case in cases.values() if case.standing.is_red or case.standing.verdict == "improved"],
-        highlights=[shown for shown in highlights if all(n in cases and cases[n].outputs for n in shown.cases)],
+        highlights=[
+            shown for shown in highlights if all(n in cases and cases[n].outputs for n in shown.cases)
+        ],
         levels={level: meaning for level, meaning in EVIDENCE.items() if level in levels},
         spread_table=summaries.spread_table,
         area=(charts.WIDTH, charts.HEIGHT),

@@ -55,7 +55,9 @@ def markdown_summary(review: Review, trends: Mapping[str, Trend]) -> str:
     if shown:
         header, rows = figures_table(shown)
         notes = ["; ".join(explanations(standing, trends))[:_LONGEST_CAUSES] for standing in shown]
-        parts.append(markdown_table([*header, "why"], [(*row, why) for row, why in zip(rows, notes, strict=True)]))
+        parts.append(
+            markdown_table([*header, "why"], [(*row, why) for row, why in zip(rows, notes, strict=True)])
+        )
     if len(standings) > len(shown):
         parts.append(f"{len(standings) - len(shown):,} more are in the report.")
     return "\n\n".join([*parts, *[STAND_IN] * has_stand_in(shown)]) + "\n"
@@ -71,7 +73,9 @@ def cases_csv(review: Review) -> str:
             rows.append((*start, *[None] * (4 + 2 * len(figures))))
             continue
         for name, output in standing.new.outputs.items():
-            values = [getattr(region, key) for region in (output.all, output.normal_region) for key in figures]
+            values = [
+                getattr(region, key) for region in (output.all, output.normal_region) for key in figures
+            ]
             rows.append((*start, standing.new.evidence, name, output.dtype, f"0x{output.digest}", *values))
     return csv_table((*header, *figures, *(f"normal_{key}" for key in figures)), rows)
 
@@ -80,7 +84,8 @@ def history_table(trends: Mapping[str, Trend], case: str | None) -> Table:
     if case is None:
         order = sorted(trends.items(), key=lambda item: (item[1].red_since is None, item[0]))
         return ("case", "runs", "latest", "red_since", "first_red"), [
-            (name, len(trend), trend[-1].mark.verdict, trend.red_since, trend.first_red) for name, trend in order
+            (name, len(trend), trend[-1].mark.verdict, trend.red_since, trend.first_red)
+            for name, trend in order
         ]
     if case not in trends:
         raise nearest("case", case, trends)

@@ -26,7 +26,10 @@ def review_text(review: Review, trends: Mapping[str, Trend] | None = None, out: 
         header, *rows = text_table(*summaries.figures_table(shown)).split("\n")
         lines.append(header)
         for standing, row in zip(shown, rows, strict=True):
-            lines += [row, *(f"    {printable(why)}" for why in summaries.explanations(standing, trends or {}))]
+            lines += [
+                row,
+                *(f"    {printable(why)}" for why in summaries.explanations(standing, trends or {})),
+            ]
         if len(standings) > len(shown):
             lines.append(f"... and {len(standings) - len(shown):,} more, which --json lists")
         lines += [*[summaries.STAND_IN] * summaries.has_stand_in(shown), ""]

@@ -92,7 +92,9 @@ def expanded(table: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     listed = {key: value for key, value in options.items() if _lists_choices(value)}
     choices = [*axes.values(), *listed.values()]
     if not 0 < math.prod(map(len, choices)) <= MOST_CASES:
-        raise LabError(f"its lists must give from 1 to {MOST_CASES:,} cases, not {math.prod(map(len, choices)):,}")
+        raise LabError(
+            f"its lists must give from 1 to {MOST_CASES:,} cases, not {math.prod(map(len, choices)):,}"
+        )
     for values in itertools.product(*choices):
         case = {**table, **dict(zip(axes, values, strict=False))}
         if listed:

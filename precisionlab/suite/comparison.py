@@ -98,7 +98,9 @@ def _direction(moves: list[_Move]) -> str:
 def _test_changes(old: Snapshot, new: Snapshot) -> Iterator[str]:
     was, now = old.test, new.test
     if was.inputs_digest != now.inputs_digest:
-        yield "inputs: " + (f"{was.inputs} -> {now.inputs}" if was.inputs != now.inputs else "their values differ")
+        yield "inputs: " + (
+            f"{was.inputs} -> {now.inputs}" if was.inputs != now.inputs else "their values differ"
+        )
     if not (was.own_reference and now.own_reference):
         if was.reference != now.reference:
             yield f"reference: {was.reference} -> {now.reference}"
@@ -133,7 +135,9 @@ def _bit_causes(old: Snapshot, new: Snapshot) -> list[str]:
             causes += [f"it {words} {', '.join(sorted(steps))}"] if steps else []
     if new.evidence == "none":
         return causes or [f"{new.subject} gave other outputs on the same inputs"]
-    return causes or ["the settings are the same, so the lab's code or code that the subject uses has changed"]
+    return causes or [
+        "the settings are the same, so the lab's code or code that the subject uses has changed"
+    ]
 
 
 def _moves(old: Snapshot, new: Snapshot) -> Iterator[_Move]:

@@ -71,7 +71,9 @@ def record_run(folder: Path, review: Review, label: str = "") -> None:
 
 
 def _mark(standing: Standing) -> Mark:
-    figures = standing.new.overall.model_dump(include={"max_ulp", "misrounded", "count"}) if standing.new else {}
+    figures = (
+        standing.new.overall.model_dump(include={"max_ulp", "misrounded", "count"}) if standing.new else {}
+    )
     return Mark(verdict=standing.label, red=standing.is_red, **figures)
 
 

@@ -1,7 +1,7 @@
 """Rerunning the worst elements that a run recorded for one case."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +35,9 @@ class Replayed(NamedTuple):
 def replay(results: Results, name: str, suite: Path | None = None) -> list[Replayed]:
     recorded = results.find(name)
     if recorded.snapshot is None:
-        raise LabError(f"the case {name!r} did not run, so it has no worst inputs: {'; '.join(recorded.messages)}")
+        raise LabError(
+            f"the case {name!r} did not run, so it has no worst inputs: {'; '.join(recorded.messages)}"
+        )
     case, sources = _case_of(results, recorded, suite)
     worst = {output: list(itertools.chain(*recorded.worst(output).values())) for output in recorded.details}
     if recorded.operand_dtypes is not None and case.dump is None:
@@ -72,16 +74,22 @@ def _from_operands(
         return {}
     indices = list(operands)
     columns = zip(zip(*operands.values(), strict=True), dtypes, strict=True)
-    arrays = tuple(from_bits([int(word, 16) for word in words], get_format(dtype)) for words, dtype in columns)
-    scored = _scored(case.job(sources, arrays), dict.fromkeys(worst, list(range(len(indices)))))
-    return {(name, indices[place]): now._replace(index_=indices[place]) for (name, place), now in scored.items()}
+    arrays = tuple(
+        from_bits([int(word, 16) for word in words], get_format(dtype)) for words, dtype in columns
+    )
+    scored = _scored(case.job(sources, arrays), dict.fromkeys(worst, range(len(indices))))
+    return {
+        (name, indices[place]): now._replace(index_=indices[place]) for (name, place), now in scored.items()
+    }
 
 
-def _scored(job: Job, wanted: Mapping[str, list[int]]) -> dict[tuple[str, int], Element]:
+def _scored(job: Job, wanted: Mapping[str, Sequence[int]]) -> dict[tuple[str, int], Element]:
     found = {}
     for piece in _pieces(job, sorted({index for indices in wanted.values() for index in indices})):
         for name, (output,), truth in job.compare(piece, job.evaluate(job.subjects[0], piece)):
-            places = np.flatnonzero(np.isin(output.index_at(np.arange(output.values.size)), wanted.get(name, [])))
+            places = np.flatnonzero(
+                np.isin(output.index_at(np.arange(output.values.size)), wanted.get(name, []))
+            )
             for element in describe_elements(output, places, score_output(output, truth, places)):
                 found[name, element.index_] = element
     return found

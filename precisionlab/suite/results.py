@@ -35,7 +35,9 @@ class Figures(Record):
             max_steps=statistics.max_steps,
             max_ulp=float(f"{statistics.max_ulp:.8g}"),
             mean_ulp=float(f"{statistics.mean_ulp:.8g}"),
-            classes={name: count for name, count in statistics.classes.items() if count and name != "correct"},
+            classes={
+                name: count for name, count in statistics.classes.items() if count and name != "correct"
+            },
         )
 
 

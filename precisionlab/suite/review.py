@@ -83,7 +83,9 @@ class Review:
         if before is None:
             standings = [Standing(name, case, None) for name, case in cases.items()]
         else:
-            standings = [Standing(change.name, cases.get(change.name), change) for change in compare(before, results)]
+            standings = [
+                Standing(change.name, cases.get(change.name), change) for change in compare(before, results)
+            ]
         standings.sort(key=lambda standing: (standing.verdict != "broken", not standing.is_red))
         return cls(results, standings, before is not None)
 

@@ -13,11 +13,11 @@ from typing import Any
 from tqdm import tqdm
 
 from precisionlab.accuracy.cluster import connect
-from precisionlab.accuracy.runner import thread_count
 from precisionlab.accuracy.fingerprint import fingerprint
 from precisionlab.accuracy.job import Job
 from precisionlab.accuracy.layouts import Stream
 from precisionlab.accuracy.result import Result
+from precisionlab.accuracy.runner import thread_count
 from precisionlab.accuracy.sweep import run_job
 from precisionlab.errors import LabError, Unsupported
 from precisionlab.suite.cases import Case

@@ -35,7 +35,9 @@ class _Include(Table):
 
 
 class _SuiteFile(Table):
-    version: Annotated[Whole, AfterValidator(lambda number: require_version(number, VERSION, "the suite"))] = 1
+    version: Annotated[
+        Whole, AfterValidator(lambda number: require_version(number, VERSION, "the suite"))
+    ] = 1
     title: str | None = None
     defaults: _Keys = Field(default_factory=dict)
     case: Annotated[list[_Keys], BeforeValidator(as_list)] = Field(default_factory=list)
@@ -63,7 +65,9 @@ class Suite:
 
     def select(self, patterns: Sequence[str]) -> "Suite":
         entries = {entry.name: entry for entry in self.entries}
-        return replace(self, entries=[entries[name] for name in selected(entries, patterns)], selection=patterns)
+        return replace(
+            self, entries=[entries[name] for name in selected(entries, patterns)], selection=patterns
+        )
 
 
 def read_suite(path: Path | None = None) -> Suite:

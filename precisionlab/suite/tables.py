@@ -67,7 +67,7 @@ def validated(model: type[Model], data: Any, where: str = "") -> Model:
 
 
 def _problem(details: Mapping[str, Any], data: Any) -> str:
-    steps = []
+    steps: list[str] = []
     for key in details["loc"]:
         if isinstance(key, int):
             is_listed = isinstance(data, list) and key < len(data)
