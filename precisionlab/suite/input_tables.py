@@ -18,6 +18,7 @@ from precisionlab.device.loading import read
 from precisionlab.errors import LabError, choose
 from precisionlab.formats.bits import parse_value, rounded_to
 from precisionlab.formats.format import INT32, Array, Format, get_format
+from precisionlab.suite import ttk_operands
 from precisionlab.suite.sources import Sources
 from precisionlab.suite.tables import Real, Table, Whole, as_list
 
@@ -31,9 +32,10 @@ GENERATORS: dict[str, Any] = {
         input_sets.Normal,
         input_sets.Edges,
         input_sets.PerOperand,
+        ttk_operands.Between,
     )
 }
-_SETTINGS = ("count", "seed", "lo", "hi", "mean", "std", "signed", "parts")
+_SETTINGS = ("count", "seed", "lo", "hi", "mean", "std", "signed", "include", "parts")
 
 MOST_ELEMENTS = 1 << 30
 """Of an operand that is held whole. Generators without a shape stream, and have no such limit."""
@@ -80,17 +82,20 @@ class InputTable(Table):
     mean: Real | None = None
     std: Real | None = None
     signed: bool | None = None
+    include: list[str] | None = None
     parts: list["InputTable"] | None = None
     values: Any = None
     file: str | None = None
     key: str | None = None
+    rstd_of: Annotated[Whole, Field(ge=1)] | None = None
+    """The number of the operand whose rows this is the reciprocal RMS of."""
     absent: bool = False
     shape: _Shape | None = None
     dtype: _TypeName | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if [self.kind, self.values, self.file, self.absent or None].count(None) != 3:
+        if [self.kind, self.values, self.file, self.rstd_of, self.absent or None].count(None) != 4:
             raise LabError("give exactly one of kind, values and file")
         if self.kind is not None:
             self.generator()
@@ -129,7 +134,7 @@ class InputTable(Table):
 
     def operand(self, sources: Sources, dtype: str | None, place: int = 0, *, static: bool = False) -> Any:
         """The array. `dtype` serves where the table has none; a `static` input's values stay as written."""
-        if self.absent:
+        if self.absent or self.rstd_of:
             return None
         if self.file is not None:
             stored = FileTable(file=self.file, key=self.key, shape=self.shape, dtype=self.dtype)
@@ -161,7 +166,8 @@ class InputTable(Table):
     def __str__(self) -> str:
         if self.absent:
             return "absent"
-        source = str(self.generator()) if self.kind else "a file" if self.file else "values"
+        given = f"rstd of input {self.rstd_of}" if self.rstd_of else "a file" if self.file else "values"
+        source = str(self.generator()) if self.kind else given
         return " ".join(str(part) for part in (source, self.dtype, self.shape) if part is not None)
 
 
@@ -199,11 +205,16 @@ def make_inputs(
         if dtype is None:
             raise LabError('generated inputs need a dtype, such as "fp32"')
         return functools.reduce(operator.add, (table.generator() for table in tables)), dtype
-    operands = tuple(
+    operands = [
         table.operand(sources, dtype, place, static=isinstance(kernel, Kernel) and kernel.is_static(place))
         for place, table in enumerate(tables)
-    )
-    return operands, None
+    ]
+    for place, table in enumerate(tables):
+        if table.rstd_of is not None:
+            if table.rstd_of > len(tables):
+                raise LabError(f"rstd_of is {table.rstd_of}, but there are {len(tables)} inputs")
+            operands[place] = ttk_operands.rstd_of(operands[table.rstd_of - 1], table.shape)
+    return tuple(operands), None
 
 
 def describe_inputs(tables: Sequence[InputTable]) -> str:

@@ -28,6 +28,24 @@ _PROBES = 1024
 
 
 def snapshot(case: Case, sources: Sources, job: Job, results: Mapping[str, Result]) -> Snapshot:
+    formats = ", ".join(case.operand_dtypes or ([case.dtype] if case.dtype else []))
+    return snapshot_of(
+        job,
+        results,
+        inputs=" in ".join(filter(None, [describe_inputs(case.inputs), formats])),
+        limits=None if case.limits is None else case.limits.spelled(),
+        source_digest=_source_digest(case, sources),
+    )
+
+
+def snapshot_of(
+    job: Job,
+    results: Mapping[str, Result],
+    *,
+    inputs: str,
+    limits: dict[str, Any] | None = None,
+    source_digest: str | None = None,
+) -> Snapshot:
     setup = next(iter(results.values())).setup
     steps = {" ".join(filter(None, usage[:3])) for usage in setup.usage}
     return Snapshot(
@@ -35,8 +53,8 @@ def snapshot(case: Case, sources: Sources, job: Job, results: Mapping[str, Resul
         chip=setup.chip,
         evidence=setup.evidence,
         instructions=", ".join(sorted(steps)),
-        source_digest=_source_digest(case, sources),
-        test=_test(case, job),
+        source_digest=source_digest,
+        test=_test(job, inputs, limits),
         outputs={name: _output_figures(result) for name, result in results.items()},
     )
 
@@ -51,20 +69,19 @@ def _output_figures(result: Result) -> OutputFigures:
     )
 
 
-def _test(case: Case, job: Job) -> Test:
+def _test(job: Job, inputs: str, limits: dict[str, Any] | None) -> Test:
     subject, reference = job.subjects[0], job.reference
     is_own = isinstance(subject, Kernel) and subject.function is getattr(reference, "function", None)
     probe = sample_piece(job, _PROBES)
-    formats = case.operand_dtypes or ([case.dtype] if case.dtype else [])
     # What a generator yields counts as well as its name, which would hide a change to the generator.
     content = [job.input_set.describe(), *probe.operands] if job.input_set else job.operands
     return Test(
-        inputs=" in ".join(filter(None, [describe_inputs(case.inputs), ", ".join(formats)])),
+        inputs=inputs,
         inputs_digest=_Digest().add(*content).text(),
         reference=reference.name if isinstance(reference, Kernel) else label_of(reference),
         own_reference=is_own,
         exact_digest=_exact_digest(job, probe),
-        limits=None if case.limits is None else case.limits.spelled(),
+        limits=limits,
     )
 
 
