@@ -12,8 +12,8 @@ from precisionlab.cli.options import PATH, finish, json_option
 @json_option
 def command(folder: Path, case: str | None, as_csv: bool, as_json: bool) -> None:
     """Show when each case in the history FOLDER went red, or every run of one CASE."""
+    from precisionlab.plots.text import csv_table, text_table
     from precisionlab.report.summaries import history_table
-    from precisionlab.report.text import csv_table, text_table
     from precisionlab.suite.history import read_trends
 
     header, rows = history_table(read_trends(folder), case)

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from precisionlab.report.text import printable
+from precisionlab.plots.text import printable
 from precisionlab.suite.review import Review, Standing
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -12,7 +12,7 @@ from precisionlab.chip.profiles import entries
 from precisionlab.errors import Unsupported, choose
 from precisionlab.formats.format import get_format
 from precisionlab.machine.evidence import EVIDENCE
-from precisionlab.report.text import text_table
+from precisionlab.plots.text import text_table
 
 _FIELDS = ("chip", "op", "mode", "form", "evidence", "bound", "bound_steps", "flushes")
 

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from precisionlab import __version__
-from precisionlab.report.text import number, printable, share
+from precisionlab.plots.text import number, printable, share
 from precisionlab.suite.documents import ULP_DEFINITION
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from precisionlab.report.text import csv_table, markdown_table, markdown_text, number
+from precisionlab.plots.text import csv_table, markdown_table, markdown_text, number
 from precisionlab.suite.failures import nearest
 from precisionlab.suite.history import Trend
 from precisionlab.suite.review import Review, Standing

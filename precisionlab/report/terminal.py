@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from precisionlab.plots.text import number, printable, text_table
 from precisionlab.report import summaries
-from precisionlab.report.text import number, printable, text_table
 from precisionlab.suite.comparison import Change
 from precisionlab.suite.history import Trend
 from precisionlab.suite.results import CaseResult, Results
