@@ -78,20 +78,23 @@ def gelu(m: Machine, x: Any, *, approximate: str = "none") -> Any:
     return _function(m, "gate", x, _function(m, "normal_cdf", x))
 
 
-def _log_of_sum(m: Machine, larger: Any, gap: Any) -> Any:
-    return m.add(larger, _function(m, "log1p", m.exp(m.neg(m.abs(gap)))))
+def _decay(m: Machine, x: Any) -> Any:
+    return m.exp(m.neg(m.abs(x)))
 
 
 def softplus(m: Machine, x: Any) -> Any:
     """ln(1 + e^x)"""
-    return _log_of_sum(m, m.relu(x), x)
+    return m.add(m.relu(x), _function(m, "log1p", _decay(m, x)))
 
 
 def logaddexp(m: Machine, a: Any, b: Any) -> Any:
     """ln(e^a + e^b)"""
     # Two like infinities have no difference, and any gap will do beside an infinity.
     gap = m.select(m.compare(m.abs(a), math.inf, "eq"), math.inf, m.sub(a, b))
-    return _log_of_sum(m, m.max(a, b), gap)
+    larger, ratio = m.max(a, b), _decay(m, gap)
+    # A negative term can cancel the logarithm. The second tier then helps, and it has ln but no log1p.
+    may_cancel = m.compare(larger, 0.0, "lt")
+    return m.add(larger, m.select(may_cancel, m.ln(m.add(ratio, 1.0)), _function(m, "log1p", ratio)))
 
 
 def power(m: Machine, x: Any, y: Any) -> Any:

@@ -218,6 +218,14 @@ def test_ulp_errors_are_certified_in_the_compiled_tiers(name):
     assert truth.escalated[1] <= 1e-5 * x.size
 
 
+def test_logaddexp_of_probabilities_that_add_up_to_one_needs_no_mpmath():
+    p = abs(spread(500, -40, 0))
+    a, b = np.float32(np.log(p)), np.float32(np.log1p(-p))
+    truth = truth_of("logaddexp", a, b)
+    assert round_truth(truth, FP32)[0].tolist() == rounded(exact(BINARY["logaddexp"], a, b), "fp32")
+    assert truth.escalated[1] == 0
+
+
 @pytest.mark.parametrize("beta", [0.0, -0.75, 1.702])
 def test_swish_takes_beta_as_an_fp32_number(beta):
     x = np.float32([*spread(300, -10, 8), 0.0, -0.0])

@@ -46,7 +46,6 @@ ERF = Variants(
         "piecewise": Formula(piecewise, LIBRARY_TYPES),
         "operator": Formula(piecewise, OPERATOR_TYPES),
     },
-    {"library": "pade"},
 )
 
 

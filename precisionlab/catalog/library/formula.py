@@ -33,14 +33,15 @@ class Formula(NamedTuple):
 
 
 class Variants(NamedTuple):
-    """The formulas of one function, by the value of its `variant` option. The first is the default."""
+    """The formulas of one function, by the value of its `variant` option. The first is the library's default."""
 
     name: str
     formulas: Mapping[str, Formula]
     aliases: Mapping[str, str] | None = None
 
     def run(self, variant: str, m: Machine, x: Any) -> Any:
-        spelled = choose(f"variant of {self.name}", variant, self.formulas, self.aliases)
+        aliases = dict.fromkeys(("default", "library"), next(iter(self.formulas))) | dict(self.aliases or {})
+        spelled = choose(f"variant of {self.name}", variant, self.formulas, aliases)
         formula = self.formulas[spelled]
         label = f"{self.name}(variant={spelled!r})"
         others = [name for name, other in self.formulas.items() if x.format in other.formats]

@@ -55,7 +55,7 @@ TANH = Variants(
         "compensated": Formula(_compensated, LIBRARY_TYPES),
         "operator": Formula(_operator, OPERATOR_TYPES),
     },
-    {"library": "intrinsic", "subsection_compensation": "compensated"},
+    {"subsection_compensation": "compensated"},
 )
 
 
