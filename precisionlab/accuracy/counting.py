@@ -55,7 +55,9 @@ def new_counters() -> Counters:
 
 def keys_of(values: Array, subnormal_below: float) -> Array:
     if values.itemsize == 4:
-        return _float32_keys(values, np.float32(subnormal_below).view(np.int32))
+        keys = np.empty(values.size, np.uint16)
+        float32_keys(values, np.float32(subnormal_below), keys)
+        return keys
     with np.errstate(invalid="ignore"):
         exponents = np.clip(np.frexp(values)[1] - 1, ZERO_EXPONENT + 1, NONFINITE_EXPONENT - 1)
     rows = np.select([values == 0, np.isfinite(values)], [ZERO_EXPONENT, exponents], NONFINITE_EXPONENT)
@@ -65,8 +67,8 @@ def keys_of(values: Array, subnormal_below: float) -> Array:
 
 
 @jit
-def _float32_keys(values: Array, least_normal_bits: np.int32) -> Array:
-    keys = np.empty(values.size, np.uint16)
+def float32_keys(values: Array, subnormal_below: np.float32, keys: Array) -> None:
+    least_normal_bits = np.int32(bits32(subnormal_below))
     for i in range(values.size):
         size = np.int32(bits32(values[i]) & 0x7FFFFFFF)
         # A subnormal's bits, converted as an integer, show where its leading one is.
@@ -74,7 +76,6 @@ def _float32_keys(values: Array, least_normal_bits: np.int32) -> Array:
         exponent = np.int32((scaled if size < 1 << 23 else np.int32(size >> 23)) - 127)
         row = np.int32(exponent if size < 0x7F800000 else NONFINITE_EXPONENT) - np.int32(ZERO_EXPONENT)
         keys[i] = np.int32(2 * row + (size < least_normal_bits)) if size != 0 else np.int32(0)
-    return keys
 
 
 @jit

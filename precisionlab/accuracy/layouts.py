@@ -13,13 +13,12 @@ from precisionlab.accuracy.outputs import Output
 from precisionlab.accuracy.references import Reference
 from precisionlab.catalog.kernel import Kernel
 from precisionlab.errors import LabError
-from precisionlab.formats.arrays import BLOCK, flat, flat_range
+from precisionlab.formats.arrays import PIECE, flat, flat_range
 from precisionlab.formats.format import Array
 from precisionlab.machine.value import PADDING, Shape
 from precisionlab.reference.truth import Truth
 
 _BATCH_ELEMENTS = 1 << 20
-_PIECE = 4 * BLOCK
 
 
 class Piece(NamedTuple):
@@ -64,10 +63,10 @@ class Stream:
         self.shape, self.formats, self.size = shape, formats, math.prod(shape)
 
     def tasks(self) -> Iterator[tuple[int, int]]:
-        return _ranges(0, self.size, _PIECE * min(max(self.size // (32 * _PIECE), 4), 64))
+        return _ranges(0, self.size, PIECE * min(max(self.size // (8 * PIECE), 4), 64))
 
     def pieces(self, start: int, stop: int) -> Iterator[Piece]:
-        for first, last in _ranges(start, stop, _PIECE):
+        for first, last in _ranges(start, stop, PIECE):
             yield Piece(first, last, self.operands_between(first, last))
 
     def operands_between(self, start: int, stop: int) -> tuple[Array, ...]:

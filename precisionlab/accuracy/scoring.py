@@ -56,7 +56,7 @@ class Scores(NamedTuple):
 
 
 @inline
-def _rank(value: float, grid: Grid, taper: bool | None) -> float:
+def rank(value: float, grid: Grid, taper: bool | None) -> float:
     """How many of the format's values lie from zero to this finite one, with its sign."""
     exponent = max(exponent_of(value), grid.emin)
     units = abs(value) * power_of_two(-spacing_exponent(value, grid, taper))
@@ -113,7 +113,7 @@ def _score_all(got: Array, lo: Array, hi: Array, subnormal: Array, grid: Grid, t
         tiny = subnormal[i] | ((c != 0) & (abs(c) < grid.subnormal_below))
         classes[i] = UNDECIDED if undecided else _class_of(y, c, tiny)
         ulps[i] = ulp if measured else NAN
-        steps[i] = abs(_rank(y, grid, taper) - _rank(c, grid, taper)) if measured else -1.0
+        steps[i] = abs(rank(y, grid, taper) - rank(c, grid, taper)) if measured else -1.0
         want[i] = NAN if unrounded else c
     return Scores(classes, ulps, steps, want)
 

@@ -51,8 +51,14 @@ class Row(NamedTuple):
     max_steps: int = 0
 
     def merged(self, other: "Row") -> "Row":
-        sums = (mine + theirs for mine, theirs in zip(self[:4], other[:4], strict=True))
-        return Row._make((*sums, max(self.max_ulp, other.max_ulp), max(self.max_steps, other.max_steps)))
+        return Row(
+            self.elements + other.elements,
+            self.misrounded + other.misrounded,
+            self.measured + other.measured,
+            self.ulp_sum + other.ulp_sum,
+            max(self.max_ulp, other.max_ulp),
+            max(self.max_steps, other.max_steps),
+        )
 
     @property
     def mean_ulp(self) -> float:
@@ -109,9 +115,8 @@ class Statistics:
 
     def __init__(self, totals: Totals) -> None:
         self._totals = totals
-        overall = Row()
-        for row in totals.rows.values():
-            overall = overall.merged(row)
+        *summed, ulps, steps = zip(Row(), *totals.rows.values(), strict=True)
+        overall = Row._make((*map(sum, summed), max(ulps), max(steps)))
         self.count = overall.elements
         self.misrounded = overall.misrounded
         self.max_ulp = overall.max_ulp

@@ -175,13 +175,13 @@ class Tally:
 
     def _totals(self, region: int) -> Totals:
         counters = self._counters
-        rows = {}
-        for key in (2 * np.flatnonzero(counters.rows[region::2, counting.ELEMENTS]) + region).tolist():
-            elements, misrounded, measured, max_steps = counters.rows[key].tolist()
-            limbs = enumerate(counters.ulp_sums[key].tolist())
-            ulp_sum = sum(limb << (counting.LIMB_BITS * place) for place, limb in limbs if limb)
-            row = Row(elements, misrounded, measured, ulp_sum, float(counters.max_ulps[key]), max_steps)
-            rows[key // 2 + ZERO_EXPONENT] = row
+        keys = 2 * np.flatnonzero(counters.rows[region::2, counting.ELEMENTS]) + region
+        elements, misrounded, measured, max_steps = counters.rows[keys].T.tolist()
+        limbs, ulp_sums = counters.ulp_sums[keys], np.zeros(keys.size, object)
+        for place in np.flatnonzero(limbs.any(axis=0)).tolist():
+            ulp_sums += limbs[:, place].astype(object) << (counting.LIMB_BITS * place)
+        columns = elements, misrounded, measured, ulp_sums, counters.max_ulps[keys].tolist(), max_steps
+        rows = dict(zip((keys // 2 + ZERO_EXPONENT).tolist(), map(Row, *columns), strict=True))
         worst, witnesses = (
             tuple(self._elements[index] for index in indices[region].tolist() if index >= 0)
             for indices in (counters.worst_index, counters.first_index)

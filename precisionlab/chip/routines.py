@@ -11,7 +11,7 @@ from precisionlab.chip import bitwise, division, estimates, precise, reductions
 from precisionlab.chip.models import Models
 from precisionlab.chip.profile import ALGO_OPS, Entry, Profile
 from precisionlab.chip.unit import Unit
-from precisionlab.formats.arrays import BLOCK, boxes, flat
+from precisionlab.formats.arrays import BLOCK, PIECE, boxes, flat
 from precisionlab.formats.bits import to_bits
 from precisionlab.formats.format import FP16, FP32, Array
 from precisionlab.machine.value import Shape
@@ -95,7 +95,7 @@ def run_elementwise(entry: Entry, routine: Routine, arrays: Sequence[Array], sha
     # Blocks keep temporaries in the cache. A plain narrowing has none, and blocks would only add a copy.
     format = entry.result
     single_pass = entry.op == "cast" and entry.format is FP32 and format.width < 32 and not format.tapered
-    size = 256 * BLOCK if single_pass else BLOCK
+    size = 256 * BLOCK if single_pass else PIECE
     codes = [array.view(_CODES[array.itemsize]) for array in arrays]
     if math.prod(shape) <= size:
         return routine(*[_block(operand, shape) for operand in codes]).view(format.dtype).reshape(shape)

@@ -12,6 +12,9 @@ from precisionlab.formats.format import Array, get_format
 BLOCK = 1 << 16
 """Elements handled at a time: enough to hide Python's overhead, few enough to stay in the cache."""
 
+PIECE = 4 * BLOCK
+"""Elements that pass through a kernel at a time, where each instruction costs more Python."""
+
 # glibc maps fresh pages for every allocation above 128 KiB until it has seen a larger one freed.
 # Freeing this one spares each block's temporaries their page faults.
 np.empty(30 << 20, np.uint8)

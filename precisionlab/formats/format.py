@@ -53,11 +53,11 @@ class Format:
     def width(self) -> int:
         return 8 * self.dtype.itemsize
 
-    @property
+    @functools.cached_property
     def bits_dtype(self) -> np.dtype[Any]:
         return np.dtype(f"u{self.dtype.itemsize}")
 
-    @property
+    @functools.cached_property
     def smallest_normal(self) -> float:
         """0 for integers, which have no subnormals."""
         if not self.is_float:

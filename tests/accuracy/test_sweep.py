@@ -70,7 +70,7 @@ def test_the_hot_path_equals_the_general_scorer(reference, dtype, monkeypatch):
     inputs = pl.inputs.edges() + pl.inputs.random_bits(60_000) + pl.inputs.normal(30_000)
     operands = operands_of(inputs, dtype, 1 + (reference in ("div", "mul")))
     y = damaged(pl.correctly_rounded(reference, *operands))
-    monkeypatch.setattr(layouts, "_PIECE", 1 << 13)
+    monkeypatch.setattr(layouts, "PIECE", 1 << 13)
     fast = pl.measure(y, reference=reference, inputs=operands, threads=1)
     monkeypatch.setattr(
         tally.Tally, "_count_ordinary", lambda _, __, got, ___: (np.arange(got.size), got.size)
@@ -84,7 +84,7 @@ def test_the_hot_path_equals_the_general_scorer(reference, dtype, monkeypatch):
 def test_results_depend_on_neither_threads_nor_piece_size(inputs, monkeypatch):
     chip = pl.Chip(intrinsic="away")
     expected = pl.sweep(sigmoid, dtype="fp32", inputs=inputs, chip=chip, threads=1).to_data()
-    monkeypatch.setattr(layouts, "_PIECE", 4099)
+    monkeypatch.setattr(layouts, "PIECE", 4099)
     assert pl.sweep(sigmoid, dtype="fp32", inputs=inputs, chip=chip, threads=3).to_data() == expected
 
 
