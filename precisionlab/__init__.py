@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from precisionlab import testing as testing
     from precisionlab.accuracy import inputs as inputs
     from precisionlab.accuracy.exact import correctly_rounded as correctly_rounded
     from precisionlab.accuracy.sweep import measure as measure
@@ -35,6 +36,7 @@ _HOMES = {
 }
 _MODULES = {
     "inputs": "accuracy.inputs",
+    "testing": "testing",
 }
 
 __all__ = sorted([*_HOMES, *_MODULES])

@@ -64,7 +64,8 @@ def import_name(thing: Any) -> str | None:
     A copy of one of the lab's loops is compiled anew, without the cache.
     """
     if package_of(type(thing).__module__) == "numba" and is_lab(home := getattr(thing, "__module__", "")):
-        return f"{home}:{thing.__name__}" if vars(sys.modules[home]).get(thing.__name__) is thing else None
+        name = thing.__name__
+        return f"{home}:{name}" if vars(sys.modules[home]).get(name) is thing else None
     return _mpmath_names().get(id(thing))
 
 

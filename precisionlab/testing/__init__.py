@@ -1,0 +1,50 @@
+"""Assertions for users' pytest suites. pytest imports this in every run, so the lab loads only on use."""
+
+from collections.abc import Sequence
+from typing import Any
+
+__all__ = ["assert_ulp"]
+
+
+def assert_ulp(
+    outputs: Any,
+    *,
+    reference: Any = None,
+    inputs: Any,
+    max_ulp: float | None = None,
+    mean_ulp: float | None = None,
+    max_steps: int | None = None,
+    misrounded: int | None = None,
+    region: str = "all",
+    allow: Sequence[str] = (),
+    dtype: Any = None,
+    chip: Any = None,
+) -> Any:
+    """Raise AssertionError, showing the worst elements, unless every limit holds. Gives the Result.
+
+    outputs: arrays or CPU torch tensors, as for `pl.measure`; or a subject to run, as for `pl.sweep`.
+    max_ulp, mean_ulp, max_steps, misrounded: upper limits. With none, max_ulp is 0.5.
+    region: `all`, or `normal` to leave out subnormal operands and results.
+    allow: classes that would fail whatever the limits: undefined, undecided and the wrongly non-finite.
+    """
+    __tracebackhide__ = True
+    from precisionlab.accuracy.limits import Limits
+    from precisionlab.accuracy.sweep import run_job, sole_or_all
+    from precisionlab.testing.checks import broken_limits, job_of
+
+    if (max_ulp, mean_ulp, max_steps, misrounded) == (None,) * 4:
+        max_ulp = 0.5
+    limits = Limits(
+        max_ulp=max_ulp,
+        mean_ulp=mean_ulp,
+        max_steps=max_steps,
+        misrounded=misrounded,
+        region=region,
+        allow=allow,
+    )
+    results = run_job(
+        job_of(outputs, reference=reference, inputs=inputs, dtype=dtype, chip=chip), progress=False
+    )
+    if message := broken_limits(results, limits):
+        raise AssertionError(message)
+    return sole_or_all(results)
