@@ -1,4 +1,4 @@
-"""The named references: how many inputs reach mpmath, and the cost of an enclosure against NumPy's float64."""
+"""The named references: how many inputs reach mpmath, and their cost against NumPy's float64."""
 
 import numpy as np
 from timing import in_turns, ratio

@@ -135,6 +135,13 @@ def test_elementwise_operators_compute_in_fp32(dtype):
         assert_same(pl.op(f"{name}_operator")(chip, a), via_fp32(core, a))
 
 
+def test_an_operator_takes_a_bound_operand_and_refuses_mixed_formats():
+    x = np.float16([1, 3])
+    assert_same(pl.op("sub_operator", b=0.5)(NEAREST, x), np.float16([0.5, 2.5]))
+    with pytest.raises(pl.LabError, match="cast them to one format"):
+        pl.op("sub_operator")(NEAREST, x, x.astype(np.float32))
+
+
 def test_the_div_operator_keeps_the_fp16_subnormal_that_the_instruction_flushes():
     a, b = from_bits([0x0003], FP16), np.float16([1])
     assert hex_of(pl.op("div_operator")(NEAREST, a, b)) == ["0x0003"]

@@ -83,6 +83,31 @@ def test_first_tier_holds_the_value_tightly(name, wide):
     assert np.all((hi[ordinary] - lo[ordinary]) / 2 < 2.0**-47 * abs(lo[ordinary]))
 
 
+@pytest.mark.parametrize(
+    ("name", "x", "limit", "side"),
+    [
+        ("tanh", 2.0**-100, 2.0**-100, "below"),
+        ("sin", -(2.0**-149), -(2.0**-149), "above"),
+        ("expm1", 2.0**-100, 2.0**-100, "above"),
+        ("log1p", 2.0**-100, 2.0**-100, "below"),
+        ("cos", 2.0**-100, 1, "below"),
+        ("sigmoid", -(2.0**-100), 0.5, "below"),
+        ("silu", 2.0**-149, 2.0**-150, "above"),
+        ("gelu", -(2.0**-149), -(2.0**-150), "above"),
+        ("gelu_tanh", 2.0**100, 2.0**100, "below"),
+        ("softplus", 2.0**100, 2.0**100, "above"),
+        ("softplus", -3e38, 0, "above"),
+        ("gelu", -3e38, 0, "below"),
+        ("expm1", -3e38, -1, "above"),
+        ("erf", 3e38, 1, "below"),
+    ],
+)
+def test_the_first_tier_knows_the_side_of_a_limit(name, x, limit, side):
+    truth = truth_of(name, np.float32([x]))
+    assert truth.lo < truth.hi
+    assert (truth.lo if side == "above" else truth.hi) == limit
+
+
 def some_intervals(count, seed=0):
     rng = np.random.default_rng(seed)
     lo = spread(count, -12, 7, seed)

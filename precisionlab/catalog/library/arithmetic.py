@@ -1,6 +1,7 @@
 """The elementwise operators that frameworks call. They compute 16-bit types in fp32."""
 
 import functools
+import inspect
 from typing import Any
 
 from precisionlab.catalog.kernel import Kernel, kernel
@@ -18,8 +19,9 @@ def _operator(name: str, reference: str, description: str, core: Any) -> Kernel:
     label = f"{name}_operator"
 
     @functools.wraps(core)
-    def run(m: Machine, *operands: Any) -> Any:
-        return Formula(core, OPERATOR_TYPES).run(label, m, *operands)
+    def run(m: Machine, *operands: Any, **bound: Any) -> Any:
+        in_order = inspect.signature(core).bind(m, *operands, **bound).args
+        return Formula(core, OPERATOR_TYPES).run(label, *in_order)
 
     run.__doc__ = f"the {name.title().replace('_', '')} operator: {description}"
     return Kernel(run, name=label, reference=reference, evidence="source")

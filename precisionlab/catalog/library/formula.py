@@ -4,9 +4,10 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from precisionlab.errors import Unsupported, choose
+from precisionlab.errors import OperandError, Unsupported, choose
 from precisionlab.formats.format import BF16, FP16, FP32, Format
 from precisionlab.machine.machine import Machine
+from precisionlab.machine.value import Value
 
 LIBRARY_TYPES = (FP32, FP16)
 OPERATOR_TYPES = (FP32, FP16, BF16)
@@ -20,20 +21,23 @@ class Formula(NamedTuple):
     native: bool = False
     """Whether 16-bit inputs stay in their own format. Otherwise they go through fp32 and are cast once."""
 
-    def run(self, name: str, m: Machine, *operands: Any) -> Any:
+    def run(self, name: str, m: Machine, *inputs: Any) -> Any:
+        # An operand bound as an option arrives as it was given.
+        operands = [x if isinstance(x, Value) else m.const(x) for x in inputs]
         format = operands[0].format
-        if format not in self.formats or any(operand.format is not format for operand in operands):
-            given = " and ".join(dict.fromkeys(str(operand.format) for operand in operands))
-            raise Unsupported(
-                f"{name} does not take {given}; it takes one of {', '.join(map(str, self.formats))}"
+        if operands[-1].format is not format:
+            raise OperandError(
+                f"{name}: the operands are {format} and {operands[-1].format}; cast them to one format first"
             )
+        if format not in self.formats:
+            raise Unsupported(f"{name} does not take {format}; it takes {', '.join(map(str, self.formats))}")
         if self.native:
             return self.compute(m, *operands)
         return m.cast(self.compute(m, *(m.cast(operand, FP32) for operand in operands)), format)
 
 
 class Variants(NamedTuple):
-    """The formulas of one function, by the value of its `variant` option. The first is the library's default."""
+    """The formulas of one function, by the value of its `variant` option, the default first."""
 
     name: str
     formulas: Mapping[str, Formula]

@@ -19,6 +19,7 @@ def test_rsqrt_on_the_910b_has_nine_good_bits():
     x = fp32(0x3F800008)
     assert code(A910B.rsqrt(x)) == 0x3F7F8000
     assert code(pl.correctly_rounded("rsqrt", x)) == 0x3F7FFFF8
+    assert pl.sweep("rsqrt", inputs=(x,), chip=A910B).max_steps == 32760
 
 
 def test_sigmoid_through_the_reciprocal_estimate():
@@ -31,6 +32,8 @@ def test_sigmoid_through_the_reciprocal_estimate():
     assert code(sigmoid(A910B, x)) == 0x3F7E8000
     assert code(sigmoid(A910B, x, estimate=False)) == 0x3F7EF543
     assert code(pl.correctly_rounded(sigmoid, x)) == 0x3F7EF542
+    assert code(pl.correctly_rounded("sigmoid", x)) == 0x3F7EF542
+    assert code(pl.op("sigmoid")(A910B, x)) == 0x3F7EF543
 
 
 def test_a_flushed_exp_erases_a_gradient():
@@ -50,6 +53,8 @@ def test_the_output_cast_rounds_ties_away():
     x = fp32(0x3F801000)
     assert code(A950.cast(x, "fp16", "CAST_ROUND")) == 0x3C01
     assert code(A950.cast(x, "fp16", "CAST_RINT")) == 0x3C00
+    result = pl.sweep(pl.op("cast", to="fp16", mode="round"), inputs=(x,))
+    assert (result.misrounded, result.max_ulp) == (1, 0.5)
 
 
 def test_the_device_fuses_and_the_golden_does_not():
@@ -66,15 +71,22 @@ def test_logaddexp_returns_zero_for_a_small_result():
     a, b = fp32(0), fp32(0xC1880000)
     assert code(logaddexp(A950, a, b)) == 0
     assert code(pl.correctly_rounded(logaddexp, a, b)) == 0x3331CF18
+    assert code(pl.correctly_rounded("logaddexp", a, b)) == 0x3331CF18
+    assert pl.sweep(logaddexp, reference="logaddexp", inputs=(a, b)).max_steps == 0x3331CF18
 
 
 def test_the_running_sum_is_the_inaccurate_side():
     x = fp32(0x4B800000, 0, 0x3F800000, 0x3F800000)
     assert code(A950.reduce_sum(x, order="sequential")) == 0x4B800000
     assert code(A950.reduce_sum(x)) == code(pl.correctly_rounded("reduce_sum", x)) == 0x4B800001
+    assert code(A950.reduce_sum(x, order="pairwise")) == 0x4B800001
+    assert (
+        pl.measure(A950.reduce_sum(x, order="sequential"), reference="reduce_sum", inputs=(x,)).max_ulp == 1
+    )
 
 
 def test_fp64_to_bf16_through_fp32_rounds_twice():
     x = from_bits(0x3FF0100000001000, FP64)
     assert code(IEEE.cast(IEEE.cast(x, "fp32"), "bf16")) == 0x3F80
     assert code(IEEE.cast(x, "bf16")) == 0x3F81
+    assert code(pl.correctly_rounded("cast", x, dtype="bf16")) == 0x3F81
