@@ -9,6 +9,11 @@ if TYPE_CHECKING:
     from precisionlab.accuracy.exact import correctly_rounded as correctly_rounded
     from precisionlab.accuracy.sweep import measure as measure
     from precisionlab.accuracy.sweep import sweep as sweep
+    from precisionlab.analysis.advise import advise as advise
+    from precisionlab.analysis.blame import blame as blame
+    from precisionlab.analysis.error_map import error_map as error_map
+    from precisionlab.analysis.hunt import hunt as hunt
+    from precisionlab.analysis.trace import trace as trace
     from precisionlab.catalog.kernel import Kernel as Kernel
     from precisionlab.catalog.kernel import kernel as kernel
     from precisionlab.catalog.registry import op as op
@@ -17,6 +22,7 @@ if TYPE_CHECKING:
     from precisionlab.device.loading import load as load
     from precisionlab.errors import LabError as LabError
     from precisionlab.errors import Unsupported as Unsupported
+    from precisionlab.plots.bit_fields import bits as bits
 
 __version__ = "0.1.0"
 
@@ -27,12 +33,18 @@ _HOMES = {
     "Kernel": "catalog.kernel",
     "LabError": "errors",
     "Unsupported": "errors",
+    "advise": "analysis.advise",
+    "bits": "plots.bit_fields",
+    "blame": "analysis.blame",
     "correctly_rounded": "accuracy.exact",
+    "error_map": "analysis.error_map",
+    "hunt": "analysis.hunt",
     "kernel": "catalog.kernel",
     "load": "device.loading",
     "measure": "accuracy.sweep",
     "op": "catalog.registry",
     "sweep": "accuracy.sweep",
+    "trace": "analysis.trace",
 }
 _MODULES = {
     "inputs": "accuracy.inputs",

@@ -8,7 +8,6 @@ from precisionlab.plots.style import (
     BLUE,
     ORANGE,
     PALETTE,
-    VERMILION,
     Axes,
     Table,
     axes_for,
@@ -16,6 +15,7 @@ from precisionlab.plots.style import (
     column,
     legend_above,
     literal,
+    mark_nonfinite,
     say_empty,
     scale_errors,
 )
@@ -54,10 +54,7 @@ def error_against_input(
     shown = np.isfinite(column(table, "x"))
     x, largest, failed = (column(table, name)[shown] for name in ("x", "max_ulp", "failed"))
     ax.plot(x, largest, ".", color=BLUE, markersize=4, label="largest error nearby")
-    if failed.any():
-        at = x[failed > 0]
-        look = {"color": VERMILION, "markersize": 4, "transform": ax.get_xaxis_transform()}
-        ax.plot(at, np.full(at.size, 0.98), "x", label="wrongly non-finite", **look)
+    mark_nonfinite(ax, x[failed > 0])
     sizes = abs(x[x != 0])
     # Inputs that mostly lie far below the largest would crowd into one column of a linear axis.
     if sizes.size and np.quantile(sizes, 0.75) < sizes.max() / 200:
@@ -94,5 +91,17 @@ def trend(
     ax.set_xticks(list(ticks), labels, rotation=25, ha="right", rotation_mode="anchor", fontsize=8)
     scale_errors(ax, largest)
     caption(ax, "run", "error (ULP)", title, note)
+    legend_above(ax)
+    return ax
+
+
+def search_progress(table: Table, *, ax: Axes = None, title: str = "", note: str = "") -> Axes:
+    """From the columns `evaluations` and `max_ulp`."""
+    ax = axes_for(ax)
+    largest = column(table, "max_ulp")
+    ax.step(column(table, "evaluations"), largest, where="post", color=BLUE, label="largest so far")
+    ax.set_xscale("log")
+    scale_errors(ax, largest.max(initial=0))
+    caption(ax, "evaluations", "error (ULP)", title, note)
     legend_above(ax)
     return ax

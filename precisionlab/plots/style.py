@@ -67,7 +67,7 @@ def caption(ax: Axes, x: str, y: str, title: str, note: str) -> Axes:
 
 def _wrapped(ax: Axes, text: str, points: float) -> str:
     width = 72 * ax.bbox.width / ax.figure.dpi
-    letters = max(round(width / (0.48 * points)), 20)
+    letters = max(round(width / (0.56 * points)), 20)
     return literal("\n".join(textwrap.fill(line, letters) for line in text.splitlines()))
 
 
@@ -94,3 +94,10 @@ def legend_above(ax: Axes) -> None:
         loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, fontsize=8, frameon=False, borderaxespad=0
     )
     ax.set_title(ax.get_title("left"), loc="left", fontsize=10, pad=10 + 12 * -(-count // columns))
+
+
+def mark_nonfinite(ax: Axes, x: Array) -> None:
+    """Crosses along the top, for results that have no finite error to draw."""
+    if x.size:
+        look = {"color": VERMILION, "markersize": 5, "transform": ax.get_xaxis_transform()}
+        ax.plot(x, np.full(x.size, 0.98), "x", label="no finite error", **look)

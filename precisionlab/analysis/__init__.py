@@ -1,0 +1,1 @@
+"""Investigations built on the sweep: verify, blame, advise, explain and their kin."""

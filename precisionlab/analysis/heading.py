@@ -1,0 +1,34 @@
+"""What an investigation says of itself: its subject, and how far its figures can be trusted."""
+
+from typing import NamedTuple
+
+from precisionlab.accuracy.display import title_of
+from precisionlab.accuracy.job import Job, Partial
+from precisionlab.accuracy.layouts import Piece
+from precisionlab.accuracy.subjects import Subject
+from precisionlab.accuracy.tally import Summary
+from precisionlab.catalog.kernel import SOLE_OUTPUT
+from precisionlab.formats.format import format_of
+
+
+class Heading(NamedTuple):
+    title: str
+    evidence: str
+    notes: tuple[str, ...]
+
+    @property
+    def note(self) -> str:
+        return " ".join(self.notes)
+
+    def with_notes(self, *notes: str) -> "Heading":
+        return self._replace(notes=(*notes, *self.notes))
+
+
+def heading_of(job: Job, piece: Piece, subject: Subject | None = None) -> Heading:
+    """The title and caveats that a sweep of the job would have, from a run on any one piece."""
+    subject = subject or job.subjects[0]
+    arrays, evidence, usage = job.evaluate(subject, Piece(0, piece.stop - piece.start, piece.operands))
+    formats = "/".join(dict.fromkeys(format_of(values).name for values, _ in arrays.values()))
+    blank = Partial({SOLE_OUTPUT: Summary()}, {SOLE_OUTPUT: formats}, frozenset([evidence]), usage)
+    result = job.results(blank, subject)[SOLE_OUTPUT]
+    return Heading(title_of(result), result.evidence, tuple(result.caveats))

@@ -1,0 +1,1 @@
+"""Following a kernel instruction by instruction, for trace and blame."""
