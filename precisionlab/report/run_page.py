@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from precisionlab.accuracy.result import Result
 from precisionlab.accuracy.tally import Summary
+from precisionlab.chip.profile import ALGO_OPS
 from precisionlab.machine.evidence import EVIDENCE
 from precisionlab.report import charts, summaries
 from precisionlab.report.page import render
@@ -73,17 +74,22 @@ def run_page(review: Review, trends: Mapping[str, Trend], highlights: Sequence[H
 
 def _output(case: CaseResult, name: str) -> _Output:
     result, summary = case.results[name], Summary.from_data(case.details[name])
-    setup = result.setup
-    by_construction = setup.evidence == "modelled" and not result.normal.classes["inexact"]
-    keyed_by = "the first operand" if setup.elementwise else "the result"
+    keyed_by = "the first operand" if result.setup.elementwise else "the result"
     return _Output(
         name,
         result,
-        None if by_construction else charts.histogram(summary),
-        None if by_construction else charts.by_exponent(summary, of=keyed_by),
+        None if _is_rounded_by_construction(result) else charts.histogram(summary),
+        charts.by_exponent(summary, of=keyed_by),
         case.spread.get(name, {}),
         {region: summaries.elements_table(some) for region, some in case.worst(name, _WORST_SHOWN).items()},
     )
+
+
+def _is_rounded_by_construction(result: Result) -> bool:
+    """Whether the subject is one primitive, under a model that rounds it to nearest."""
+    ops = {step.op for step in result.setup.usage} - {"cast"}
+    is_primitive = len(ops) == 1 and ops <= set(ALGO_OPS)
+    return result.evidence == "modelled" and is_primitive and not result.normal.classes["inexact"]
 
 
 def _bound(result: Result) -> str:

@@ -118,4 +118,4 @@ def _entries(
         inner = Sources(path.parent).path(include.file)
         if inner.resolve() in parents:
             raise LabError(f"{path}: including {include.file} goes round in a circle")
-        yield from _entries(inner, _read(inner), {**defaults, **include.defaults}, parents)
+        yield from _entries(inner, _read(inner), {**inherited, **include.defaults}, parents)
