@@ -21,10 +21,10 @@ baseline-check: .venv/base.stamp
 	$(BIN)/precisionlab run --out reports/standard --baseline reports/baseline.json
 
 nightly: .venv/base.stamp
-	$(BIN)/precisionlab run experiments/nightly.toml --out reports/nightly
+	$(BIN)/precisionlab run experiments/nightly.toml --out reports/nightly --history reports/history
 
 bench: .venv/dev.stamp
-	set -e; for name in sweep binades emulation operators investigate scaling check; do \
+	set -e; for name in sweep binades emulation references operators investigate scaling check; do \
 		$(BIN)/python experiments/benchmarks/$$name.py; done
 
 atlas: .venv/base.stamp

@@ -138,7 +138,10 @@ def _bin_of(ulp: float) -> int:
 def count_scored(scores: Scores, keys: Array, indices: Array, subnormal_below: float, to: Counters) -> None:
     classes, ulps, steps, want = scores
     rows, ulp_sums, max_ulps, class_counts, first_index, bins, worst_ulps, worst_index = to
-    for i in range(keys.size):
+    # Where errors rise steadily the last are the worst: taking them first spares shifting the list.
+    rising = keys.size > 1 and ulps[-1] > ulps[0]
+    for turn in range(keys.size):
+        i = keys.size - 1 - turn if rising else turn
         key = keys[i] | ((want[i] != 0) & (abs(want[i]) < subnormal_below))
         region, category, ulp, index = key & 1, classes[i], ulps[i], indices[i]
         class_counts[region, category] += 1
@@ -152,7 +155,13 @@ def count_scored(scores: Scores, keys: Array, indices: Array, subnormal_below: f
         rows[key, MAX_STEPS] = max(rows[key, MAX_STEPS], steps[i])
         max_ulps[key] = max(max_ulps[key], ulp)
         bins[region, _bin_of(ulp)] += 1
-        offer(worst_ulps, worst_index, region, ulp, index)
+        if ulp >= worst_ulps[region, WORST_KEPT - 1]:
+            offer(worst_ulps, worst_index, region, ulp, index)
+        if ulp < 2.0 ** (2 * LIMB_BITS - ULP_FRACTION_BITS):
+            units = int(ulp * 2.0**ULP_FRACTION_BITS)
+            ulp_sums[key, 0] += units & ((1 << LIMB_BITS) - 1)
+            ulp_sums[key, 1] += units >> LIMB_BITS
+            continue
         # The error is a whole number of units with at most 53 significant bits: it spans three limbs.
         limb = max(exponent_of(ulp) + ULP_FRACTION_BITS - 52, 0) // LIMB_BITS
         rest = ulp * float64_of((1023 + ULP_FRACTION_BITS - limb * LIMB_BITS) << 52)

@@ -163,7 +163,8 @@ def count_ordinary(
             if errors[i] != _UNUSUAL:
                 key, ulp = places[i] >> 16, errors[i] / _UNIT
                 max_ulps[key] = max(max_ulps[key], ulp)
-                offer(worst_ulps, worst_index, key & 1, ulp, start + first + i)
+                if ulp >= worst_ulps[key & 1, -1]:
+                    offer(worst_ulps, worst_index, key & 1, ulp, start + first + i)
                 gates[key] = max(min(max_ulps[key], worst_ulps[key & 1, -1], 2.0) * _UNIT, _NONFINITE)
         if (first + count) % _ELEMENTS_PER_CELL == 0:
             _empty_cells(cells, to)

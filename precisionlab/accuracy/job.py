@@ -118,10 +118,13 @@ class Job:
         """For each output: its name, each evaluation's elements, and their exact values."""
         exact = self.layout.exact(piece)
         paired = [_pair_outputs(list(exact), list(evaluation.arrays)) for evaluation in evaluations]
-        for name, (shape, compute) in exact.items():
+        for name, (shape, compute, padding) in exact.items():
             own = [names[name] for names in paired]
             arrays = [evaluation.arrays[key] for evaluation, key in zip(evaluations, own, strict=True)]
-            outputs = [self.layout.output(piece, values, marks, shape) for values, marks in arrays]
+            outputs = [
+                self.layout.output(piece, values, padding if marks is None else marks, shape)
+                for values, marks in arrays
+            ]
             yield (name if own[0].startswith("output") else own[0]), outputs, compute()
 
     def run(self, start: int, stop: int, checkpoint: Callable[[], None] = carry_on) -> Partial:

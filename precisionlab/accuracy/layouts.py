@@ -16,6 +16,7 @@ from precisionlab.errors import LabError
 from precisionlab.formats.arrays import PIECE, flat, flat_range
 from precisionlab.formats.format import Array
 from precisionlab.machine.value import PADDING, Shape
+from precisionlab.reference.machine import ExactMachine
 from precisionlab.reference.truth import Truth
 
 _BATCH_ELEMENTS = 1 << 20
@@ -34,6 +35,8 @@ class Exact(NamedTuple):
 
     shape: Shape
     compute: Callable[[], Truth]
+    marks: Array | None = None
+    """The reference's own padding, which holds for any subject."""
 
 
 def _ranges(start: int, stop: int, step: int) -> Iterator[tuple[int, int]]:
@@ -131,8 +134,11 @@ class Shaped:
         return operand[(*[slice(None)] * self._axis, slice(start, stop))]
 
     def exact(self, piece: Piece) -> dict[str, Exact]:
-        _, roots = references.trace(self._reference, piece.operands, self._cores)
-        return {name: Exact(root.shape, partial(Truth.of, root)) for name, root in roots.items()}
+        outputs = self._reference.run(ExactMachine(cores=self._cores), piece.operands).outputs
+        return {
+            name: Exact(x.shape, partial(Truth.of, x.payload), None if x.marks is None else x.marks & PADDING)
+            for name, x in outputs.items()
+        }
 
     def part_of(self, recorded: Array, piece: Piece) -> Array:
         return recorded

@@ -25,10 +25,11 @@ class Output(NamedTuple):
     def format(self) -> Format:
         return format_of(self.values)
 
-    def at(self, places: Array) -> "Output":
+    def at(self, places: Array | slice) -> "Output":
         marks = None if self.marks is None else self.marks[places]
         operands = tuple(operand[places] for operand in self.operands)
-        return Output(self.values[places], 0, operands, marks, self.index_at(places))
+        indices = self.all_indices()[places] if isinstance(places, slice) else self.index_at(places)
+        return Output(self.values[places], 0, operands, marks, indices)
 
     def scored_places(self) -> Array:
         """All but the padding."""
@@ -39,12 +40,17 @@ class Output(NamedTuple):
     def index_at(self, places: Array) -> Array:
         return places + self.start if self.indices is None else self.indices[places]
 
+    def all_indices(self) -> Array:
+        return np.arange(self.start, self.start + self.values.size) if self.indices is None else self.indices
+
     def places_of(self, indices: Array) -> Array:
         return indices - self.start if self.indices is None else np.searchsorted(self.indices, indices)
 
 
 def joined(parts: Sequence[Output]) -> Output:
     """Selections (see `Output.at`) from an elementwise output, one after another. Indices need not ascend."""
+    if len(parts) == 1:
+        return parts[0]
     operands = tuple(map(np.concatenate, zip(*(part.operands for part in parts), strict=True)))
-    indices = np.concatenate([part.indices for part in parts if part.indices is not None])
+    indices = np.concatenate([part.all_indices() for part in parts])
     return Output(np.concatenate([part.values for part in parts]), 0, operands, None, indices)

@@ -74,14 +74,18 @@ class Result(Displayed, Statistics):
             notes.append("The reference is a callable on mpmath numbers, so the figures are not certified.")
         return notes
 
+    def _figure_lines(self) -> list[str]:
+        if self.setup.dtype in ("bool", "uint8"):  # masks are right or wrong, not near
+            return [f"all:      {self.count:,} outputs, {self.misrounded:,} differ"]
+        return [f"all:      {Statistics.__repr__(self)}", f"normal:   {self.normal!r}"]
+
     def __repr__(self) -> str:
         setup = self.setup
         output = "" if setup.output == "output" else f" -> {setup.output}"
         lines = [
             f"{setup.subject}{output}, {setup.dtype}" + (f", on {setup.chip}" if setup.chip else ""),
             f"inputs:   {setup.inputs}",
-            f"all:      {Statistics.__repr__(self)}",
-            f"normal:   {self.normal!r}",
+            *self._figure_lines(),
             "classes:  " + ", ".join(f"{name} {count:,}" for name, count in self.classes.items() if count),
             f"evidence: {self.evidence}",
         ]

@@ -51,7 +51,7 @@ class Scores(NamedTuple):
     want: Array
     """c, as float64."""
 
-    def at(self, places: Array) -> "Scores":
+    def at(self, places: Array | slice) -> "Scores":
         return Scores._make(column[places] for column in self)
 
 

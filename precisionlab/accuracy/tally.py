@@ -139,21 +139,20 @@ class Tally:
         self._waiting = []
         output = joined(parts)
         scores = score_output(output, self._formula(output.operands), None, self._checkpoint)
-        uncounted = np.concatenate(
-            [np.arange(part.values.size) < n for part, n in zip(parts, counts, strict=True)]
-        )
-        if uncounted.all():
-            self._count(output, scores)
-        else:
-            self._count(output.at(np.flatnonzero(uncounted)), scores.at(uncounted))
-        places = np.flatnonzero(np.isin(output.index_at(np.arange(uncounted.size)), self._newcomers()))
+        # Each part ends with elements that are counted already, and are here only to be described.
+        ends = np.cumsum([part.values.size for part in parts]).tolist()
+        for start, count in zip([0, *ends], counts, strict=False):
+            if count:
+                uncounted = slice(start, start + count)
+                self._count(output.at(uncounted), scores.at(uncounted))
+        places = np.flatnonzero(np.isin(output.all_indices(), self._newcomers()))
         self._describe(output.at(places), scores.at(places))
 
     def _count(self, output: Output, scores: Scores) -> None:
         keys = operand_keys(output)
         if keys is None:
             keys = counting.keys_of(scores.want, 0.0)
-        indices = output.index_at(np.arange(keys.size))
+        indices = output.all_indices()
         counting.count_scored(scores, keys, indices, output.format.smallest_normal, self._counters)
 
     def _listed(self) -> set[int]:

@@ -7,7 +7,7 @@ from precisionlab.catalog.kernel import Kernel
 from precisionlab.catalog.library import FUNCTIONS
 from precisionlab.catalog.operators import OPERATORS
 from precisionlab.catalog.references import REFERENCES
-from precisionlab.errors import choose
+from precisionlab.errors import LabError, choose
 
 SECTIONS: dict[str, dict[str, Kernel]] = {
     "instruction": INSTRUCTIONS,
@@ -21,6 +21,10 @@ ALIASES = {"log": "ln", "divide": "div", "multiply": "mul", "subtract": "sub", "
 
 def op(name: str, /, **options: Any) -> Kernel:
     """A built-in instruction, library function or operator, with options bound."""
+    if str(name).lower() in REFERENCES.keys() - CATALOGUE.keys():
+        raise LabError(
+            f"{name!r} is a reference, not an op: hold a kernel against it with reference={name!r}"
+        )
     return CATALOGUE[choose("op", name, CATALOGUE, ALIASES)].bind(**options)
 
 
