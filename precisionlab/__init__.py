@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from precisionlab.analysis.advise import advise as advise
     from precisionlab.analysis.blame import blame as blame
     from precisionlab.analysis.error_map import error_map as error_map
+    from precisionlab.analysis.explain import explain as explain
     from precisionlab.analysis.hunt import hunt as hunt
     from precisionlab.analysis.trace import trace as trace
     from precisionlab.catalog.kernel import Kernel as Kernel
@@ -39,6 +40,7 @@ _HOMES = {
     "correctly_rounded": "accuracy.exact",
     "error_map": "analysis.error_map",
     "hunt": "analysis.hunt",
+    "explain": "analysis.explain",
     "kernel": "catalog.kernel",
     "load": "device.loading",
     "measure": "accuracy.sweep",

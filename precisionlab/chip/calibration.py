@@ -1,17 +1,23 @@
 """What was measured on one device: a model for each primitive, and captured results that override it."""
 
+import base64
 import hashlib
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from precisionlab.errors import LabError
+from precisionlab.files import write_atomically
 from precisionlab.formats.bits import to_bits
-from precisionlab.formats.format import Array
+from precisionlab.formats.format import Array, get_format
+
+FORMAT, VERSION = "precisionlab-calibration", 1
 
 
 def operand_keys(codes: Sequence[Array]) -> Array:
@@ -37,15 +43,19 @@ class Capture:
         keys, first = np.unique(operand_keys([to_bits(x).reshape(-1) for x in operands]), return_index=True)
         return cls(keys, to_bits(results).reshape(-1)[first])
 
+    def find(self, codes: Sequence[Array]) -> tuple[Array, Array]:
+        """Each element's place in `keys`, and a mask of those that are there."""
+        keys = operand_keys(codes)
+        if not self.keys.size:
+            return np.zeros(keys.shape, np.intp), np.zeros(keys.shape, np.bool_)
+        places = np.minimum(np.searchsorted(self.keys, keys), self.keys.size - 1)
+        return places, self.keys[places] == keys
+
     def override(self, codes: Sequence[Array], results: Array) -> bool:
         """Replace the results of captured operands, in place. Tells whether all were captured."""
-        if not self.keys.size:
-            return False
-        keys = operand_keys(codes)
-        places = np.minimum(np.searchsorted(self.keys, keys), self.keys.size - 1)
-        captured = self.keys[places] == keys
+        places, captured = self.find(codes)
         results[captured] = self.results[places[captured]]
-        return bool(captured.all())
+        return bool(captured.size and captured.all())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,8 +84,69 @@ class Calibration:
     def __repr__(self) -> str:
         return f"<Calibration of {self.chip} {self.digest[:12]}>"
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        captures = [
+            {"op": op, "dtype": format, "operands": _packed(capture.keys, _key_type(op, format))}
+            | {"results": _packed(capture.results, get_format(format).bits_dtype)}
+            for (op, format), capture in sorted(self.captures.items())
+        ]
+        head = {"format": FORMAT, "version": VERSION, "chip": self.chip, "models": dict(self.models)}
+        write_atomically(
+            path, json.dumps({**head, "digest": self.digest, "captures": captures}, indent=1) + "\n"
+        )
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        data = read_versioned_json(path, FORMAT, VERSION)
+        try:
+            captures = {(entry["op"], entry["dtype"]): _unpacked(**entry) for entry in data["captures"]}
+            calibration = cls(data["chip"], dict(data["models"]), captures)
+            intact = calibration.digest == data["digest"]
+        except (KeyError, TypeError, ValueError):
+            intact = False
+        if not intact:
+            raise LabError(f"{path} is damaged or was edited: it does not match its digest. Calibrate again")
+        return calibration
+
+
+def _key_type(op: str, format: str) -> np.dtype[Any]:
+    return np.dtype(f"u{get_format(format).dtype.itemsize * (2 if op == 'div' else 1)}")
+
+
+def _packed(codes: Array, dtype: np.dtype[Any]) -> str:
+    return base64.b64encode(codes.astype(dtype.newbyteorder("<")).tobytes()).decode()
+
+
+def _unpacked(op: str, dtype: str, operands: str, results: str) -> Capture:
+    key_type, result_type = _key_type(op, dtype), get_format(dtype).bits_dtype
+    keys = np.frombuffer(base64.b64decode(operands), key_type.newbyteorder("<")).astype(np.uint64)
+    return Capture(
+        keys, np.frombuffer(base64.b64decode(results), result_type.newbyteorder("<")).astype(result_type)
+    )
+
+
+def read_versioned_json(path: str | os.PathLike[str], format: str, version: int) -> dict[str, Any]:
+    """A JSON object whose `format` is this one, and whose `version` is no later."""
+    try:
+        data = json.loads(Path(path).expanduser().read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise LabError(f"{path}: {error.strerror or error}") from None
+    except (ValueError, RecursionError) as error:
+        raise LabError(
+            f"{path} is not a {format} file: it is not UTF-8 JSON, or is cut short ({error})"
+        ) from None
+    if not isinstance(data, dict) or data.get("format") != format:
+        raise LabError(f"{path} is not a {format} file")
+    if data.get("version") not in range(1, version + 1):
+        raise LabError(
+            f"{path} has format version {data.get('version')}, and this release reads up to {version}"
+        )
+    return data
+
 
 def as_calibration(source: Calibration | str | os.PathLike[str]) -> Calibration:
     if isinstance(source, Calibration):
         return source
-    raise LabError(f"calibration is {source!r}; give a Calibration")
+    if not isinstance(source, str | os.PathLike):
+        raise LabError(f"calibration is {source!r}; give the file that `precisionlab calibrate` wrote")
+    return Calibration.load(source)

@@ -21,6 +21,9 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "accept": ("accept", "Make a run's results the baseline."),
     "replay": ("replay", "Rerun one case's worst inputs."),
     "history": ("history", "Show when each case went red, or one case's runs."),
+    "check": ("check", "Say whether a device's dump or its golden is wrong, and why."),
+    "probe": ("probe", "Write inputs that tell the primitive models apart on a device."),
+    "calibrate": ("calibrate", "Fit a calibration to a device's outputs for those inputs."),
     "init": ("init", "Write a starter suite, kernel and nightly workflow."),
 }
 

@@ -1,0 +1,256 @@
+"""The per-element quantities behind the vendor's standards, reduced block by block."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from precisionlab.formats.bits import rounded_to, to_bits, to_float64
+from precisionlab.formats.format import FP32, FP64, Array, Format, format_of
+from precisionlab.formats.rounding import round_values
+
+
+class Tolerance(NamedTuple):
+    rtol: float
+    atol: float
+    limit: float
+    ulp_at_one: float
+
+
+MIXED_TOLERANCE = {
+    "fp16": Tolerance(2.0**-9, 2.0**-9, 0.1, 2.0**-10),
+    "bf16": Tolerance(2.0**-6, 2.0**-6, 1, 2.0**-7),
+    "fp32": Tolerance(2.0**-10, 2.0**-16, 0.01, 2.0**-23),
+    "fp8_e4m3fn": Tolerance(2.0**-2, 2.0**-4, 1, 2.0**-3),
+    "fp8_e5m2": Tolerance(2.0**-1, 2.0**-3, 0.1, 2.0**-2),
+}
+# Below what a golden counts as small, and from what error a small one counts as wrong.
+_TTK_SMALL = {"fp16": (2.0**-11, 2.0**-16), "bf16": (2.0**-8, 2.0**-16), "fp32": (2.0**-14, 2.0**-30)}
+_MSPROBE_SMALL = {"fp16": (2.0**-10, 1e-16), "bf16": (2.0**-10, 1e-16), "fp32": (2.0**-20, 2.0**-30)}
+# msprobe's absolute threshold: the relative limit, and the absolute one for small values.
+_THRESHOLDS = {"fp16": (2.0**-10, 2.0**-16), "bf16": (2.0**-8, 1e-16), "fp32": (2.0**-20, 2.0**-30)}
+
+
+class Figure(NamedTuple):
+    """The sum and the peak of one quantity. Finite sums are fractions, so they merge in any order."""
+
+    elements: int = 0
+    total: Fraction | float = 0
+    peak: float = 0.0
+    index_: int = 0
+    device: float = 0.0
+    golden: float = 0.0
+
+    @property
+    def mean(self) -> float:
+        return float(self.total / self.elements) if self.elements else 0.0
+
+    def merged(self, other: "Figure") -> "Figure":
+        higher = min(self, other, key=Figure._precedence)
+        return higher._replace(elements=self.elements + other.elements, total=self.total + other.total)
+
+    def _precedence(self) -> tuple[bool, float, int]:
+        """NaN first, as in np.argmax; then the highest peak, and the lowest index."""
+        return (True, -self.peak, self.index_) if not math.isnan(self.peak) else (False, 0.0, self.index_)
+
+
+Figures: TypeAlias = Mapping[str, Figure]
+Among: TypeAlias = tuple[Array, Array]
+"""Values, and a mask of those that count."""
+
+
+class Comparison:
+    """One block of device output `a`, golden `g` (in its own type, perhaps wider) and a peer device's `b`."""
+
+    def __init__(self, device: Array, golden: Array, peer: Array, indices: Array) -> None:
+        self._device, self._golden, self._peer, self._indices = device, golden, peer, indices
+        self.format: Format = format_of(device)
+        self.a, self.g = to_float64(device), to_float64(golden)
+
+    def figure(self, name: str) -> Figure:
+        """By the name of one of the quantities below; `peer:name` is the same for the peer."""
+        if name.startswith("peer:"):
+            return self._of_peer.figure(name.removeprefix("peer:"))
+        with np.errstate(all="ignore"):
+            quantity = getattr(self, name)
+            values, counted = quantity if isinstance(quantity, tuple) else (quantity, None)
+            elements = values.size if counted is None else int(np.count_nonzero(counted))
+            values = values if elements == values.size else np.where(counted, values, values.dtype.type(0))
+            if not values.size:
+                return Figure()
+            total = float(
+                np.count_nonzero(values) if values.dtype == np.bool_ else values.sum(dtype=np.float64)
+            )
+        at = int(values.argmax())
+        exact = Fraction(total) if math.isfinite(total) else total
+        element = int(self._indices[at]), float(self.a[at]), float(self.g[at])
+        return Figure(elements, exact, float(values[at]), *element)
+
+    @cached_property
+    def _of_peer(self) -> "Comparison":
+        return Comparison(self._peer, self._golden, self._peer, self._indices)
+
+    @cached_property
+    def _size(self) -> Array:
+        return np.abs(self.g)
+
+    @cached_property
+    def _finite(self) -> Array:
+        return np.isfinite(self.error)
+
+    @cached_property
+    def _agree(self) -> Array:
+        return _agree(self.a, self.g)
+
+    @cached_property
+    def _exponent(self) -> Array:
+        """floor(log2 |g|), raised to the format's least. As in msprobe, it is 0 for g = 0."""
+        field = (self._size.view(np.int64) >> 52) - 1023
+        return np.where(self.g == 0, 0, np.clip(field, self.format.emin, 900))
+
+    @cached_property
+    def error(self) -> Array:
+        return np.asarray(np.abs(self.a - self.g))
+
+    @property
+    def finite_error(self) -> Among:
+        return self.error, self._finite
+
+    @property
+    def nonfinite_differ(self) -> Array:
+        return np.asarray(~self._finite & ~self._agree)
+
+    @property
+    def lone_nonfinite(self) -> Array:
+        peer = self._of_peer
+        return np.asarray(
+            (~self._finite | ~peer._finite) & ~_agree(self.a, peer.a) & ~(self._agree & ~self._finite)
+        )
+
+    @property
+    def mixed_outside(self) -> Array:
+        tolerance = MIXED_TOLERANCE[self.format.name]
+        return ~((self.error <= tolerance.atol + tolerance.rtol * self._size) & self._finite | self._agree)
+
+    @property
+    def over_own_limit(self) -> Among:
+        ulp = _power_of_two(
+            np.where(self.g == 0, self.format.emin, self._exponent) - self.format.fraction_bits
+        )
+        return self.error / np.maximum(MIXED_TOLERANCE[self.format.name].limit, 32 * ulp), self._finite
+
+    @cached_property
+    def ttk_relative(self) -> Among:
+        if self._golden.dtype == FP64.dtype:
+            return self.error / (self._size + 1e-7), self._finite
+        a, g = self.a.astype(np.float32), self.g.astype(np.float32)
+        return np.abs(a - g) / (np.abs(g) + np.float32(1e-7)), self._finite
+
+    @cached_property
+    def _ttk_is_small(self) -> Array:
+        return self._size < _TTK_SMALL[self.format.name][0]
+
+    @property
+    def ttk_ordinary(self) -> Among:
+        return self.ttk_relative[0], self._finite & ~self._ttk_is_small
+
+    @property
+    def ttk_squared(self) -> Among:
+        return self.error**2, self._finite & ~self._ttk_is_small
+
+    @property
+    def ttk_small(self) -> Among:
+        return self.error > _TTK_SMALL[self.format.name][1], self._finite & self._ttk_is_small
+
+    @property
+    def not_close(self) -> Array:
+        rtol = 1e-4 if self.format is FP32 else 1e-3
+        return ~((self.error <= 1e-8 + rtol * self._size) & self._finite | self._agree)
+
+    @cached_property
+    def _golden_codes(self) -> Array:
+        own = self._golden.dtype == self._device.dtype
+        return to_bits(self._golden if own else rounded_to(self.g, self.format))
+
+    @property
+    def differ(self) -> Array:
+        return np.asarray(
+            (to_bits(self._device) != self._golden_codes) & ~(np.isnan(self.a) & np.isnan(self.g))
+        )
+
+    @property
+    def codes_apart(self) -> Array:
+        return np.asarray(
+            (abs(to_bits(self._device).astype(np.int64) - self._golden_codes) > 1) & self.differ
+        )
+
+    @property
+    def dot(self) -> Among:
+        return self.a * self.g, self._finite | ~self._agree
+
+    @property
+    def device_squared(self) -> Among:
+        return self.a**2, self._finite | ~self._agree
+
+    @property
+    def golden_squared(self) -> Among:
+        return self.g**2, self._finite | ~self._agree
+
+    @cached_property
+    def _msprobe_relative(self) -> Array:
+        epsilon = 2.0**-8 if self.format == "bf16" else 2.0 ** -format_of(self._golden).fraction_bits
+        return self.error / (self._size + epsilon)
+
+    @cached_property
+    def _msprobe_is_small(self) -> Array:
+        return self._size <= _MSPROBE_SMALL[self.format.name][0]
+
+    @property
+    def msprobe_ordinary(self) -> Among:
+        return self._msprobe_relative, self._finite & ~self._msprobe_is_small
+
+    @property
+    def msprobe_squared(self) -> Among:
+        return self.error**2, self._finite & ~self._msprobe_is_small
+
+    @property
+    def msprobe_small(self) -> Among:
+        return self.error > _MSPROBE_SMALL[self.format.name][1], self._finite & self._msprobe_is_small
+
+    @property
+    def over_threshold(self) -> Array:
+        relative, absolute = _THRESHOLDS[self.format.name]
+        over = np.where(self._msprobe_is_small, self.error > absolute, self._msprobe_relative > relative)
+        special, largest = np.flatnonzero(~self._finite), self.format.largest
+        a, g = (np.clip(values[special], -largest, largest) for values in (self.a, self.g))
+        over[special] = ~((np.abs(a - g) <= relative * np.abs(g)) | _agree(a, g))
+        return over
+
+    @cached_property
+    def ulps(self) -> Array:
+        scale = _power_of_two(self.format.fraction_bits - self._exponent)
+        # For the narrow formats msprobe holds the scale in fp32, where a tiny bf16 golden overflows it.
+        return np.asarray(self.error * (scale if self.format is FP32 else round_values(scale, FP32)))
+
+    @property
+    def many_ulps(self) -> Array:
+        return self.ulps > (32 if self.format is FP32 else 1)
+
+    @property
+    def over_thousandth(self) -> Array:
+        return ~(self._msprobe_relative < 0.001)
+
+    @property
+    def over_hundredth(self) -> Array:
+        return ~(self._msprobe_relative < 0.01)
+
+
+def _agree(a: Array, b: Array) -> Array:
+    return np.asarray((a == b) | (np.isnan(a) & np.isnan(b)))
+
+
+def _power_of_two(exponents: Array) -> Array:
+    return np.asarray((exponents + 1023) << 52).view(np.float64)
