@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from precisionlab.analysis.explain import explain as explain
     from precisionlab.analysis.hunt import hunt as hunt
     from precisionlab.analysis.trace import trace as trace
+    from precisionlab.analysis.verify import verify as verify
     from precisionlab.catalog.kernel import Kernel as Kernel
     from precisionlab.catalog.kernel import kernel as kernel
     from precisionlab.catalog.registry import op as op
@@ -47,6 +48,7 @@ _HOMES = {
     "op": "catalog.registry",
     "sweep": "accuracy.sweep",
     "trace": "analysis.trace",
+    "verify": "analysis.verify",
 }
 _MODULES = {
     "inputs": "accuracy.inputs",

@@ -1,0 +1,87 @@
+"""A verified fix for the terminal, for a review, and as a page."""
+
+from pathlib import Path
+
+from precisionlab.analysis.verify_result import Listing, Verification
+from precisionlab.catalog.kernel import SOLE_OUTPUT
+from precisionlab.chip.models import PRIMITIVE_MODELS
+from precisionlab.files import write_atomically
+from precisionlab.plots.text import markdown_table, markdown_text, printable, text_table
+from precisionlab.report.page import inline_figure, render
+from precisionlab.suite.fixes import FixOutcome
+
+_SCOPE = "Each verdict covers its own case's inputs, and no others."
+_TONES = {
+    **dict.fromkeys(("fixed", "improved", "as expected"), "good"),
+    **dict.fromkeys(("regressed", "failed", "error"), "bad"),
+    "equivalent": "warn",
+}
+
+
+def _overview(fix: FixOutcome) -> Listing:
+    rows = []
+    for case in fix.cases:
+        for name, own in case.outputs.items():
+            output = "-" if name == SOLE_OUTPUT else name
+            rows.append((case.name, output, own.verdict, *own.by_model.values(), case.status))
+        if not case.outputs:
+            rows.append((case.name, *["-"] * (2 + len(PRIMITIVE_MODELS)), case.status))
+    return Listing(("case", "output", "verdict", *PRIMITIVE_MODELS, "status"), rows)
+
+
+def _problems(fix: FixOutcome) -> list[str]:
+    return [
+        f"{case.name}: {problem}" for case in fix.cases for problem in case.failures or [case.error] if problem
+    ]
+
+
+def _conclusion(fix: FixOutcome) -> str:
+    if failed := sum(case.status in ("failed", "error") for case in fix.cases):
+        return f"FAILED: {failed} of {len(fix.cases)} case(s)."
+    if all(case.expected for case in fix.cases):
+        return f"Every verdict is as expected. {_SCOPE}"
+    return f"No unexpected regression on the given chip. {_SCOPE}"
+
+
+def _paragraph(text: str) -> str:
+    return " ".join(text.split())
+
+
+def as_text(fix: FixOutcome) -> str:
+    """The details first, so that the verdicts stay on the screen."""
+    blocks = [printable(_paragraph(text)) for text in (fix.title, fix.description)]
+    for case in fix.cases:
+        if case.outputs:
+            blocks += [f"== {printable(case.name)}", printable(_paragraph(case.note)), repr(case.outputs)]
+    ending = "\n".join(map(printable, [*_problems(fix), _conclusion(fix)]))
+    return "\n\n".join(filter(None, [*blocks, text_table(*_overview(fix)), ending]))
+
+
+def as_markdown(fix: FixOutcome) -> str:
+    blocks = [f"## {markdown_text(fix.title)}", markdown_text(_paragraph(fix.description))]
+    blocks += [f"**{_conclusion(fix)}**", *map(markdown_text, _problems(fix)), markdown_table(*_overview(fix))]
+    for case in fix.cases:
+        if case.outputs:
+            blocks += [f"### {markdown_text(case.name)}", markdown_text(_paragraph(case.note))]
+            blocks.append(case.outputs.to_markdown().rstrip())
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _figure(own: Verification) -> str:
+    from matplotlib.figure import Figure
+
+    if own.is_mask:
+        return ""
+    figure = Figure(figsize=(12, 4.2), layout="constrained")
+    for kind, ax in zip(("histogram", "exponent"), figure.subplots(1, 2), strict=True):
+        own.plot(kind, ax=ax)
+    return inline_figure(figure, "Errors before and after: their distribution, and where by exponent")
+
+
+def write_reports(fix: FixOutcome, folder: Path) -> None:
+    """verify.json, verify.md and index.html."""
+    fix.document().write(folder / "verify.json")
+    write_atomically(folder / "verify.md", as_markdown(fix))
+    summary = {"overview": _overview(fix), "problems": _problems(fix), "conclusion": _conclusion(fix)}
+    page = render("verdicts.html", title=fix.title, fix=fix, figure=_figure, tones=_TONES, **summary)
+    write_atomically(folder / "index.html", page)
