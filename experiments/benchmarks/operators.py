@@ -1,7 +1,6 @@
 """Each vector operator on about 10^7 elements, emulated and scored, against its plain float64 NumPy formula.
 
-Run from the repository's root: python -m experiments.benchmarks.operators [CASE ...]
-Memory is the peak of a process of its own that makes the inputs and sweeps once.
+Name cases to run only those. Memory is the peak of a process that makes the inputs and sweeps once.
 """
 
 import resource
@@ -11,9 +10,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from timing import in_turns, ratio
 
 import precisionlab as pl
-from experiments.benchmarks.timing import in_turns, ratio
 from precisionlab.catalog.operators.philox import plain_mask
 
 EPS, MOMENTUM = float(np.float32(1e-5)), float(np.float32(0.1))
@@ -44,7 +43,13 @@ def sync_batch_norm(ranks: int, channels: int) -> Case:
         return centre, 1 / np.sqrt(squares / total + EPS), new_mean, new_var
 
     counts = RNG.integers(1000, 5000, ranks).astype(np.float32)
-    inputs = positive(ranks, channels), positive(ranks, channels), counts, positive(channels), positive(channels)
+    inputs = (
+        positive(ranks, channels),
+        positive(ranks, channels),
+        counts,
+        positive(channels),
+        positive(channels),
+    )
     return Case(pl.op("sync_batch_norm_gather_stats_fused", momentum=0.1), inputs, formula)
 
 
@@ -52,7 +57,13 @@ def batch_norm(rows: int, channels: int, dtype: Any = np.float32) -> Case:
     def formula(x: Any, weight: Any, bias: Any, mean: Any, variance: Any) -> tuple[Any, ...]:
         return ((x - mean) * weight / np.sqrt(variance + EPS) + bias,)
 
-    inputs = normal(rows, channels), positive(channels), normal(channels), normal(channels), positive(channels)
+    inputs = (
+        normal(rows, channels),
+        positive(channels),
+        normal(channels),
+        normal(channels),
+        positive(channels),
+    )
     return Case(pl.op("batch_norm_v3_infer"), tuple(array.astype(dtype) for array in inputs), formula)
 
 
@@ -71,7 +82,9 @@ def repeat_interleave(outer: int, segments: int, inner: int) -> Case:
         return (np.add.reduceat(y_grad, np.cumsum(counts) - counts, axis=1),)
 
     counts = RNG.integers(1, 20, segments)
-    return Case(pl.op("repeat_interleave_grad", axis=1), (normal(outer, counts.sum(), inner), counts), formula)
+    return Case(
+        pl.op("repeat_interleave_grad", axis=1), (normal(outer, counts.sum(), inner), counts), formula
+    )
 
 
 def dropout(size: int) -> Case:
@@ -103,7 +116,9 @@ def sweep(case: Case) -> Any:
 
 def plain(case: Case) -> tuple[Any, ...]:
     floats = (np.float32, np.float16)
-    return case.formula(*(x.astype(np.float64) if getattr(x, "dtype", 0) in floats else x for x in case.inputs))
+    return case.formula(
+        *(x.astype(np.float64) if getattr(x, "dtype", 0) in floats else x for x in case.inputs)
+    )
 
 
 def check(case: Case) -> None:
@@ -116,7 +131,7 @@ def check(case: Case) -> None:
 
 
 def peak_megabytes(name: str) -> str:
-    command = [sys.executable, "-m", "experiments.benchmarks.operators", "--memory", name]
+    command = [sys.executable, __file__, "--memory", name]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 

@@ -137,7 +137,9 @@ class _Side:
         # A job notes the instructions of the piece that starts it, and they are the same on every piece.
         noting = self.seen is None and isinstance(self.subject, Kernel)
         own = self.job.evaluate(self.subject, piece._replace(start=0) if noting else piece)
-        self.seen = Partial(evidence=frozenset([own.evidence]), usage=own.usage).merged(self.seen or Partial())
+        self.seen = Partial(evidence=frozenset([own.evidence]), usage=own.usage).merged(
+            self.seen or Partial()
+        )
         if not any(usage.op in ALGO_OPS for usage in self.seen.usage):
             return [own] * len(chips)
         return [own, *(self.job.evaluate(self.subject, piece, chip) for chip in chips[1:])]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from precisionlab.accuracy.outputs import Output
-from precisionlab.accuracy.scoring import _rank
+from precisionlab.accuracy.scoring import rank
 from precisionlab.accuracy.tally import operand_keys
 from precisionlab.analysis.verify_verdict import Changes
 from precisionlab.compiler import bits64, inline, jit
@@ -65,7 +65,7 @@ class Findings:
 @inline
 def _distance(y: float, c: float, grid: Grid, taper: bool | None) -> int:
     finite = (abs(y) < math.inf) & (abs(c) < math.inf)
-    steps = abs(_rank(y if finite else 0.0, grid, taper) - _rank(c if finite else 0.0, grid, taper))
+    steps = abs(rank(y if finite else 0.0, grid, taper) - rank(c if finite else 0.0, grid, taper))
     return int(steps) if finite | (y == c) | ((y != y) & (c != c)) else _FATAL
 
 

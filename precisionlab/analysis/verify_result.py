@@ -148,7 +148,13 @@ class Verification:
             return sum(n for (where, kind), n in counts if where == region and (not kinds or kind in kinds))
 
         rows = [
-            (name, total(name), total(name, "fixed"), total(name, "broken"), total(name, "worsened", "still_wrong"))
+            (
+                name,
+                total(name),
+                total(name, "fixed"),
+                total(name, "broken"),
+                total(name, "worsened", "still_wrong"),
+            )
             for name in REGIONS
             if total(name)
         ]
@@ -169,7 +175,9 @@ class Verification:
             return plot_before_after(self.before, self.after, ax=ax, region=region)
         sides = {"before": self.before, "after": self.after}
         tables = {
-            side + " (a stand-in)" * (result.evidence == "modelled"): getattr(result, region, result).by_exponent
+            side + " (a stand-in)" * (result.evidence == "modelled"): getattr(
+                result, region, result
+            ).by_exponent
             for side, result in sides.items()
         }
         of = "the first operand" if self.after.setup.elementwise else "the result"
@@ -200,7 +208,9 @@ class Verification:
         rows = result.by_exponent.to_dict("records")
         data |= {name: getattr(result, name) for name in ("mean_ulp", "max_ulp", "max_steps")}
         return data | {
-            "by_exponent": [{**row, "exponent": named.get(row["exponent"]) or int(row["exponent"])} for row in rows]
+            "by_exponent": [
+                {**row, "exponent": named.get(row["exponent"]) or int(row["exponent"])} for row in rows
+            ]
         }
 
     def to_markdown(self) -> str:
@@ -217,7 +227,12 @@ class Verification:
 
 
 def _classes(result: Statistics) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in result.classes.items() if count and name != "correct") or "all correct"
+    return (
+        ", ".join(
+            f"{name} {count:,}" for name, count in result.classes.items() if count and name != "correct"
+        )
+        or "all correct"
+    )
 
 
 class Verifications(dict[str, Verification]):

@@ -17,6 +17,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "eval": ("evaluate", "Run one op on a few operands: bits, exact value and error."),
     "sweep": ("sweep", "Measure one op or kernel over many inputs."),
     "run": ("run", "Run a suite, and write its report."),
+    "verify": ("verify", "Say what a precision fix mends, breaks and leaves."),
     "compare": ("compare", "Say what changed between two runs or baselines."),
     "accept": ("accept", "Make a run's results the baseline."),
     "replay": ("replay", "Rerun one case's worst inputs."),

@@ -4,7 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from precisionlab.plots.style import BLUE, ORANGE, Axes, Table, axes_for, caption, column, legend_above, literal
+from precisionlab.plots.style import (
+    BLUE,
+    ORANGE,
+    Axes,
+    Table,
+    axes_for,
+    caption,
+    column,
+    legend_above,
+    literal,
+)
 
 
 def before_after_by_exponent(

@@ -31,7 +31,10 @@ def _overview(fix: FixOutcome) -> Listing:
 
 def _problems(fix: FixOutcome) -> list[str]:
     return [
-        f"{case.name}: {problem}" for case in fix.cases for problem in case.failures or [case.error] if problem
+        f"{case.name}: {problem}"
+        for case in fix.cases
+        for problem in case.failures or [case.error or ""]
+        if problem
     ]
 
 
@@ -47,19 +50,24 @@ def _paragraph(text: str) -> str:
     return " ".join(text.split())
 
 
-def as_text(fix: FixOutcome) -> str:
+def as_text(fix: FixOutcome, folder: Path | None = None) -> str:
     """The details first, so that the verdicts stay on the screen."""
     blocks = [printable(_paragraph(text)) for text in (fix.title, fix.description)]
     for case in fix.cases:
         if case.outputs:
             blocks += [f"== {printable(case.name)}", printable(_paragraph(case.note)), repr(case.outputs)]
-    ending = "\n".join(map(printable, [*_problems(fix), _conclusion(fix)]))
+    report = [f"Report: {folder / 'index.html'}"] if folder else []
+    ending = "\n".join(map(printable, [*_problems(fix), _conclusion(fix), *report]))
     return "\n\n".join(filter(None, [*blocks, text_table(*_overview(fix)), ending]))
 
 
 def as_markdown(fix: FixOutcome) -> str:
     blocks = [f"## {markdown_text(fix.title)}", markdown_text(_paragraph(fix.description))]
-    blocks += [f"**{_conclusion(fix)}**", *map(markdown_text, _problems(fix)), markdown_table(*_overview(fix))]
+    blocks += [
+        f"**{_conclusion(fix)}**",
+        *map(markdown_text, _problems(fix)),
+        markdown_table(*_overview(fix)),
+    ]
     for case in fix.cases:
         if case.outputs:
             blocks += [f"### {markdown_text(case.name)}", markdown_text(_paragraph(case.note))]

@@ -82,13 +82,17 @@ class FixCase(ChipSettings):
         )
         inputs, dtype = make_inputs(self.inputs, self.dtype, sources, before)
         settings = {"chip": self.make_chip(sources), "reference": sources.reference(self.reference)}
-        found = verify(before, after, inputs=inputs, dtype=dtype, tolerance=self.tolerance, **settings, **running)
+        found = verify(
+            before, after, inputs=inputs, dtype=dtype, tolerance=self.tolerance, **settings, **running
+        )
         return found if isinstance(found, Verifications) else Verifications({SOLE_OUTPUT: found})
 
     def expected(self, outputs: Sequence[str]) -> dict[tuple[str, str | None], str]:
         """By output and model. What names either overrides what does not."""
         verdicts = {}
-        for rule in sorted(self.expect, key=lambda rule: (rule.output is not None, rule.model != EVERY_MODEL)):
+        for rule in sorted(
+            self.expect, key=lambda rule: (rule.output is not None, rule.model != EVERY_MODEL)
+        ):
             if rule.output is not None and rule.output.lower() not in map(str.lower, outputs):
                 raise unknown("output or model in expect", rule.output, [*outputs, *_MODEL_KEYS])
             for output in outputs if rule.output is None else [choose("output", rule.output, outputs)]:
