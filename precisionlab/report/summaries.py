@@ -40,7 +40,8 @@ def _figures(standing: Standing) -> list[Any]:
     cells: list[Any] = [standing.new.evidence]
     for name in ("count", "misrounded", "max_ulp", "max_steps"):
         values = [getattr(side, name) for side in sides]
-        cells.append(values[0] if values[0] == values[-1] else " -> ".join(map(number, values)))
+        texts = list(dict.fromkeys(map(number, values)))
+        cells.append(values[-1] if len(texts) == 1 else " -> ".join(texts))
     return cells
 
 

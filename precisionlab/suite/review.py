@@ -30,9 +30,7 @@ class Standing:
 
     @property
     def label(self) -> str:
-        if self.fails_limits:
-            return f"{self.verdict}, over its limits" if self.change else "over its limits"
-        return self.verdict
+        return f"{self.verdict}, over a limit" if self.fails_limits and self.change else self.verdict
 
     @property
     def is_red(self) -> bool:
@@ -91,7 +89,7 @@ class Review:
 
     @property
     def counts(self) -> Mapping[str, int]:
-        return Counter(standing.label for standing in self.standings)
+        return Counter(standing.verdict for standing in self.standings)
 
     @property
     def status(self) -> int:
@@ -104,6 +102,8 @@ class Review:
     @property
     def headline(self) -> str:
         counts = ", ".join(f"{count:,} {label}" for label, count in self.counts.items())
+        if self.has_baseline and (failed := sum(standing.fails_limits for standing in self.standings)):
+            counts += f"; {failed:,} over a limit"
         state = ("Green", "Red", "Broken")[self.status]
         return f"{state}: {len(self.standings):,} case{'s' * (len(self.standings) != 1)}; {counts}."
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from precisionlab.accuracy.job import Job
-from precisionlab.accuracy.layouts import Piece
+from precisionlab.accuracy.layouts import Stream
 from precisionlab.accuracy.outputs import Output
 from precisionlab.accuracy.result import Result
 from precisionlab.accuracy.scoring import UNDECIDED
@@ -24,7 +24,9 @@ from precisionlab.suite.results import Figures, OutputFigures, Snapshot, Test
 from precisionlab.suite.sampling import sample_piece
 from precisionlab.suite.sources import Sources
 
-_PROBES = 1024
+_FEW_PROBES = 1024
+_PROBES = 1 << 16
+"""Enough for every input of a 16-bit function of one operand."""
 
 
 def snapshot(case: Case, sources: Sources, job: Job, results: Mapping[str, Result]) -> Snapshot:
@@ -72,25 +74,26 @@ def _output_figures(result: Result) -> OutputFigures:
 def _test(job: Job, inputs: str, limits: dict[str, Any] | None) -> Test:
     subject, reference = job.subjects[0], job.reference
     is_own = isinstance(subject, Kernel) and subject.function is getattr(reference, "function", None)
-    probe = sample_piece(job, _PROBES)
     # What a generator yields counts as well as its name, which would hide a change to the generator.
-    content = [job.input_set.describe(), *probe.operands] if job.input_set else job.operands
+    generator = job.input_set
+    content = [generator.describe(), *sample_piece(job, _FEW_PROBES).operands] if generator else job.operands
     return Test(
         inputs=inputs,
         inputs_digest=_Digest().add(*content).text(),
         reference=reference.name if isinstance(reference, Kernel) else label_of(reference),
         own_reference=is_own,
-        exact_digest=_exact_digest(job, probe),
+        exact_digest=_exact_digest(job),
         limits=limits,
     )
 
 
-def _exact_digest(job: Job, probe: Piece) -> str:
+def _exact_digest(job: Job) -> str:
     """Of the reference's values on a sample: blind to comments and rewrites, but not to another function."""
-    digest = _Digest()
-    for exact in job.layout.exact(probe).values():
+    digest, is_quick = _Digest(), isinstance(job.reference, Kernel) and isinstance(job.layout, Stream)
+    most = _PROBES if is_quick else _FEW_PROBES
+    for exact in job.layout.exact(sample_piece(job, most)).values():
         truth = exact.compute()
-        places = np.arange(0, truth.lo.size, truth.lo.size // _PROBES | 1)
+        places = np.arange(0, truth.lo.size, truth.lo.size // most | 1)
         scores = score_output(Output(np.zeros(truth.lo.size, np.float32)), truth, places)
         digest.add(encode(np.where(scores.classes == UNDECIDED, np.nan, scores.want), FP32))
     return digest.text()

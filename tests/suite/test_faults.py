@@ -1,8 +1,12 @@
 """Seeded faults turn the night red, and harmless edits do not."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from suite_tools import DIV, accept, edited, lab, night, write
+
+from precisionlab.suite.results import Results
 
 KERNELS = """
 import numpy as np
@@ -111,6 +115,20 @@ def test_a_kernel_cannot_improve_by_computing_something_easier():
     accept(suite_of("affine"))
     write("kernels.py", edited(KERNELS, "m.mul_add(a, b, c)", "m.mul(a, 2.0)"))
     assert night(suite_of("affine"), status=1)["affine"]["verdict"] == "changed bits"
+
+
+def test_nor_by_a_wrong_constant_at_one_misrounded_input():
+    source = (
+        "import precisionlab as pl\n@pl.kernel\ndef f(m, x):\n    y = m.add(m.mul(x, x), x)\n    return y"
+    )
+    suite = f'[[case]]\nname = "f"\nsubject = "kernels.py:f"\n{EVERY_FP16}'
+    write("kernels.py", source)
+    accept(suite)
+    worst = Results.read(Path("out/results.json")).find("f").worst("output")["normal"][-1]
+    assert worst.steps
+    x = float(np.uint16(int(worst.operands[0], 16)).view(np.float16))
+    write("kernels.py", edited(source, "return y", f"return m.select(m.compare(x, {x}, 'eq'), 7.0, y)"))
+    assert "another function" in " ".join(night(suite, status=1)["f"]["causes"])
 
 
 def test_an_improvement_is_shown_and_green():
