@@ -1,7 +1,9 @@
 """Options that several commands share, and the one way in which a command ends."""
 
+import contextlib
 import json
 import math
+import sys
 import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,6 +14,8 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
+
+_STDOUT = "precisionlab.stdout"
 
 
 def setting(text: str) -> Any:
@@ -47,7 +51,17 @@ def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
     return decorate
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+def _reserve_stdout(ctx: click.Context, _parameter: click.Parameter, as_json: bool) -> bool:
+    """What a user's kernel prints would spoil the document, so it goes to standard error."""
+    if as_json:
+        ctx.meta[_STDOUT] = sys.stdout
+        ctx.with_resource(contextlib.redirect_stdout(sys.stderr))
+    return as_json
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=_reserve_stdout, help="Print one JSON document."
+)
 threads_option = click.option("--threads", type=int, help="Threads to use.  [default: every core]")
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
@@ -58,7 +72,7 @@ case_option = click.option(
 reference_option = click.option("--reference", help="A function's name, FILE.py:NAME or MODULE:NAME.")
 
 kernel_options = together(
-    click.option("--algo", help="The precision mode, such as PRECISION_0ULP_FTZ_FALSE."),
+    click.option("--algo", "--mode", help="The mode, such as PRECISION_0ULP_FTZ_FALSE, or a cast's floor."),
     click.option(
         "--option",
         "-o",
@@ -86,12 +100,14 @@ chip_options = together(
 
 
 def with_algo(options: dict[str, Any], algo: str | None) -> dict[str, Any]:
-    return options if algo is None else {**options, "algo": algo}
+    """A cast, which is told by its option `to`, calls it `mode`."""
+    return options if algo is None else {**options, "mode" if "to" in options else "algo": algo}
 
 
 def finish(text: str, data: Any, *, as_json: bool, status: int = 0) -> NoReturn:
     """Print the text, or with --json the data, and exit. Never call sys.exit: that counts as a crash."""
-    click.echo(json.dumps(_finite(data), indent=1, default=str) if as_json else text)
+    stdout = click.get_current_context().meta.get(_STDOUT)
+    click.echo(json.dumps(_finite(data), indent=1, default=str) if as_json else text, stdout)
     raise click.exceptions.Exit(status)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from precisionlab.accuracy.job import Job, Partial
-from precisionlab.accuracy.subjects import operand_count
 from precisionlab.accuracy.tally import describe_elements, score_output
+from precisionlab.catalog.kernel import Kernel
 from precisionlab.errors import LabError
 from precisionlab.formats.bits import hex_of, parse_value, to_float64
 from precisionlab.formats.format import Array, Format, get_format
@@ -20,8 +20,8 @@ def evaluate(subject: Any, texts: Sequence[str], dtype: str, *, chip: Any, refer
     formats = [get_format(name) for name in dtype.split(",")]
     if len(formats) not in (1, len(texts)):
         raise LabError(f"there are {len(formats)} types for {len(texts)} operand(s)")
-    if len(texts) < (operand_count(subject) or 1):
-        raise LabError(f"give {operand_count(subject) or 1} operand(s), not {len(texts)}")
+    if isinstance(subject, Kernel) and (missing := subject.input_names[len(texts) :]):
+        raise LabError(f"{subject.name} also needs {', '.join(missing)}: give an operand, or -o NAME=VALUE")
     operands = tuple(_operand(text, formats[place % len(formats)]) for place, text in enumerate(texts))
     if max(operand.size for operand in operands) > MOST_OUTPUTS:
         raise LabError(f"eval takes up to {MOST_OUTPUTS} values an operand; use sweep for more")

@@ -104,6 +104,8 @@ class Review:
         counts = ", ".join(f"{count:,} {label}" for label, count in self.counts.items())
         if self.has_baseline and (failed := sum(standing.fails_limits for standing in self.standings)):
             counts += f"; {failed:,} over a limit"
+        if self.results.selection:
+            counts += "; only part of the suite ran"
         state = ("Green", "Red", "Broken")[self.status]
         return f"{state}: {len(self.standings):,} case{'s' * (len(self.standings) != 1)}; {counts}."
 

@@ -5,17 +5,17 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from precisionlab.accuracy.limits import Limits
-from precisionlab.catalog.registry import named_reference, op
+from precisionlab.catalog.registry import named_reference
 from precisionlab.chip.chip import Chip
 from precisionlab.chip.models import spell_intrinsic
 from precisionlab.chip.profiles import get_profile
 from precisionlab.formats.format import get_format
-from precisionlab.suite.sources import Sources, names_code
+from precisionlab.suite.sources import Sources, built_in, names_code
 from precisionlab.suite.tables import Real, Table, Whole, as_list
 
 
 def _checked_subject(name: str) -> str:
-    return name if names_code(name) else op(name).name
+    return name if names_code(name) else built_in(name).name
 
 
 def _checked_reference(name: str) -> str:

@@ -10,7 +10,8 @@ from types import ModuleType
 from typing import Any
 
 from precisionlab.catalog.kernel import Kernel
-from precisionlab.catalog.registry import named_reference, op
+from precisionlab.catalog.references import REFERENCES
+from precisionlab.catalog.registry import CATALOGUE, named_reference, op
 from precisionlab.errors import LabError
 from precisionlab.suite.failures import USER_MODULE, describe_failure, nearest
 
@@ -18,6 +19,12 @@ from precisionlab.suite.failures import USER_MODULE, describe_failure, nearest
 def names_code(name: str | None) -> bool:
     """Whether a subject or reference is `file.py:name` or `module:name`, and not a catalogue name."""
     return name is not None and (":" in name or name.endswith(".py"))
+
+
+def built_in(name: str) -> Kernel:
+    if name.lower() in REFERENCES.keys() - CATALOGUE.keys():
+        raise LabError(f"{name} is only a reference: no chip has it. Hold a kernel of your own against it")
+    return op(name)
 
 
 class Sources:
@@ -35,7 +42,7 @@ class Sources:
 
     def subject(self, name: str, options: Mapping[str, Any] | None = None) -> Any:
         """A Kernel or a plain callable, with the options bound."""
-        found = self._callable(name) if names_code(name) else op(name)
+        found = self._callable(name) if names_code(name) else built_in(name)
         if isinstance(found, Kernel):
             return found.bind(**options or {})
         if not options:

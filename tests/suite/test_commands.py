@@ -31,7 +31,7 @@ def test_eval_gives_bits_exact_value_and_error():
         ("exp -inf", "0x00000000"),
         ("exp -1e30", "between 0 and 2^-890"),
         ("sqrt 0x0001 --dtype fp16", "flushed"),
-        ("cast 1.00390625 -o to=bf16 -o mode=round", "0x3F81"),
+        ("cast 1.00390625 -o to=bf16 --mode round", "0x3F81"),
         ("reduce_sum 1,2,-0.5", "(2.5)"),
         ("mul_add 2 3 1 --dtype fp16,fp16,fp32", "0x40E00000"),
         ("div 0x00800000 0x00800000 --algo PRECISION_0ULP_FTZ_TRUE -o version=before", "0x3F7FFFFF"),
@@ -69,7 +69,8 @@ def test_sweep_holds_files_and_callables_to_limits():
         ("list dvi", "did you mean 'div'"),
         ("list div --dtype bf16", "fp32, fp16"),
         ("eval dvi 1 2", "did you mean 'div'"),
-        ("eval div 1", "2 operand"),
+        ("eval div 1", "also needs b"),
+        ("sweep sin", "only a reference"),
         ("eval div 1 2 3", "3 input"),
         ("eval div 1 two", "neither a number"),
         ("eval div 1 2 --algo INTRINSC", "did you mean 'INTRINSIC'"),
@@ -103,6 +104,11 @@ def test_replay_gives_the_same_bits_until_the_kernel_changes():
     assert len(lab_json("replay", "out", "sum", "--suite", "suite.toml")["elements"]) >= 16
     write("k.py", edited(source, "_sum(x)", '_sum(x, order="sequential")'))
     lab("replay", "out", "sum", "--suite", "suite.toml", status=1)
+
+
+def test_what_a_kernel_prints_stays_out_of_the_json():
+    write("k.py", "print('loading')\ndef f(x):\n    print('called')\n    return abs(x)\n")
+    assert lab_json("sweep", "k.py:f", "--reference", "abs", "--count", 10)["count"] == 10
 
 
 def test_results_never_name_code_to_run():
