@@ -37,10 +37,15 @@ class Dump(NamedTuple):
     """A tensor, and an account of how it was read."""
 
     array: Array
-    description: str
+    path: str
+    origin: str
     doubts: tuple[str, ...]
     inexact: str
     """Why the file does not fix every bit; empty if it does."""
+
+    @property
+    def description(self) -> str:
+        return f"{self.path}: {dtype_name(self.array)} {list(self.array.shape)}, from {self.origin}"
 
 
 def load(
@@ -90,11 +95,9 @@ def read(
         raise LabError(f"{path}: {error}") from None
     except OSError as error:
         raise LabError(f"{path}: {error.strerror or error}") from None
-    description = (
-        f"{path}: {dtype_name(array)} {list(array.shape)}, from {size:,} bytes ({stored.kind}{retyped})"
-    )
     doubts = tuple(f"{path}: {doubt}" for doubt in stored.doubts)
-    return Dump(array, description, doubts, stored.inexact and f"{path}: {stored.inexact}")
+    origin = f"{size:,} bytes ({stored.kind}{retyped})"
+    return Dump(array, str(path), origin, doubts, stored.inexact and f"{path}: {stored.inexact}")
 
 
 def parse_shape(shape: ShapeLike) -> tuple[int, ...] | None:

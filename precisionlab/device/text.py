@@ -72,6 +72,8 @@ def _block_words(lines: list[str], body: range) -> list[str]:
         strange = [word for word in found if not NUMBER.fullmatch(word)]
         if strange and 2 * len(strange) < len(found) and NUMBER.fullmatch(found[0]):
             raise LabError(f"line {at + 1}: {strange[0]!r} is not a number")
+        if not strange and "." not in lines[at] and re.search(r"\d,\d{6}", lines[at]):
+            raise LabError(f"line {at + 1} seems to have decimal commas; DumpTensor prints points")
         if strange or not (depth or "[" in lines[at]):
             continue
         words += found
@@ -83,17 +85,17 @@ def _block_words(lines: list[str], body: range) -> list[str]:
 
 def _read_table(lines: list[str], dtype: DType, key: str | None) -> Stored:
     rows = _split(lines)
+    if key is not None:
+        rows = _column(rows, key)
     first = next((at for at, (_, cells) in enumerate(rows) if _is_data(cells)), None)
     if first is None:
         raise LabError("it holds no row of numbers")
     header = rows[first - 1][1] if first else []
     rows, indexed = _without_index(rows[first:])
     if indexed:
-        header, rows = rows[0][1], rows[1:]
+        rows = rows[1:]
     elif header[:1] == [""] and len(header) == len(rows[0][1]):
-        header, rows = header[1:], [(line, cells[1:]) for line, cells in rows]
-    if key is not None:
-        rows = _column(rows, header, key)
+        rows = [(line, cells[1:]) for line, cells in rows]
     words = _table_words(rows)
     array = parse_numbers(words, dtype)
     widths = {len(cells) for _, cells in rows}
@@ -147,9 +149,14 @@ def _without_index(rows: list[Row]) -> tuple[list[Row], bool]:
     return rows, False
 
 
-def _column(rows: list[Row], header: list[str], key: str) -> list[Row]:
-    place = header.index(pick(header, key, "named column"))
-    return [(line, cells[place : place + 1] or [""]) for line, cells in rows]
+def _column(rows: list[Row], key: str) -> list[Row]:
+    """The header is the first row that is as wide as the last."""
+    at = next((at for at, (_, cells) in enumerate(rows) if len(cells) >= len(rows[-1][1])), 0)
+    header = rows[at][1] if rows else []
+    place = header.index(pick(header, key, "column"))
+    column = [(line, cells[place : place + 1] or [""]) for line, cells in rows[at + 1 :]]
+    _table_words(column)  # below its header, a word is a fault and not a title
+    return column
 
 
 def _table_words(rows: list[Row]) -> list[str]:

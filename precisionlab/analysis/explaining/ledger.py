@@ -195,8 +195,8 @@ class Audit:
         self, device: Output, golden: Output | None, peer: Array, exact: Callable[[Array], Array]
     ) -> dict[str, Figure]:
         figures: dict[str, Figure] = {}
-        for first in range(0, device.values.size if self.standards else 0, BLOCK // 2):
-            block = slice(first, min(first + BLOCK // 2, device.values.size))
+        for first in range(0, device.values.size if self.standards else 0, BLOCK):
+            block = slice(first, min(first + BLOCK, device.values.size))
             places = np.arange(block.start, block.stop)
             against = exact(places) if golden is None else golden.values[block]
             comparison = Comparison(device.values[block], against, peer[block], device.index_at(places))

@@ -33,6 +33,8 @@ class Reach(Machine):
     def __init__(self, scenario: Scenario, path: Sequence[int] | None = None) -> None:
         self.scenario, self.name, self.cores = scenario, scenario.chip.name, scenario.chip.cores
         self._path = path
+        self.ops: list[str] = []
+        """The instructions run so far."""
         self.choices: list[int] = []
         """How many results each step that has a choice may give, in the order run."""
 
@@ -50,6 +52,7 @@ class Reach(Machine):
 
     def _execute(self, instruction: Instruction) -> Span:
         scenario = self.scenario
+        self.ops.append(instruction.op)
         instruction = scenario.restyled(instruction)
         entry = scenario.chip.describe(instruction)
         spans: list[Span] = [operand.payload for operand in instruction.operands]
@@ -66,8 +69,8 @@ class Reach(Machine):
 
     def _choose(self, instruction: Instruction, entry: Entry, spans: list[Span]) -> Span:
         position = len(self.choices)
-        # Rsqrt is two primitives, so more than three values can lie between its ends.
-        self.choices.append(5 if entry.op == "rsqrt" and entry.evidence == "modelled" else 3)
+        # Rsqrt is two primitives, so values up to two steps from its own can lie between its ends.
+        self.choices.append(7 if entry.op == "rsqrt" and entry.evidence == "modelled" else 3)
         if self._path is None:
             corners = _corners(instruction, spans)
             return hull([end for at in corners for end in _allowed(self.scenario, instruction, entry, at)])
@@ -76,7 +79,11 @@ class Reach(Machine):
             return Span.point(self.scenario.compute(instruction, entry, arrays))
         own, *others = _allowed(self.scenario, instruction, entry, arrays)
         ends = hull([own, *others])
-        return Span.point(ends[choice - 1] if choice < 3 else ends.nearest(beside(own)[choice - 3]))  # type: ignore[arg-type]
+        if choice < 3:
+            return Span.point(ends.lo if choice == 1 else ends.hi)
+        for _ in range((choice - 1) // 2):
+            own = beside(own)[choice % 2]
+        return Span.point(ends.nearest(own))
 
 
 def _allowed(

@@ -18,7 +18,7 @@ from precisionlab.formats.format import Array
 from precisionlab.machine.instruction import Instruction
 from precisionlab.machine.value import Value
 
-MOST_PATHS = 405
+MOST_PATHS = 567
 """Up to this many combinations of modelled steps are tried one by one; beyond, only their span is known."""
 
 _CANCELS_BELOW = 0.25
@@ -58,7 +58,10 @@ class Replays:
         machine = Reach(scenario)
         ends = self._ends(machine, places[rows])
         lo, hi, values = ends[0], ends[-1], got[rows]
-        rows = rows[((lo < hi) & (lo <= values) & (values <= hi)) | same(lo, values) | same(hi, values)]
+        inside, at_end = (lo < hi) & (lo <= values) & (values <= hi), same(lo, values) | same(hi, values)
+        if len(machine.ops) == 1:  # then the ends are results in their own right
+            allowed[rows[at_end]] = True
+        rows = rows[(inside | at_end) & ~allowed[rows]]
         if self._arrange or math.prod(machine.choices) > MOST_PATHS:
             allowed[rows] = True
             return allowed

@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import precisionlab as pl
+from precisionlab.cli import main
+
+A, B = np.random.default_rng(0).standard_normal((2, 8, 128)).astype(np.float32)
+DIV = "--op div --input a.bin --input b.bin --dtype fp32"
+
+
+def check(line):
+    return CliRunner().invoke(main, ["check", *line.split()])
+
+
+@pytest.fixture(autouse=True)
+def _dumps(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    y = pl.Chip().div(A, B)
+    arrays = {"a": A, "b": B, "y": y, "g": A / B, "wide": A / B.astype(float), "twice": 2 * y, "short": y[:7]}
+    for name, array in arrays.items():
+        array.tofile(f"{name}.bin")
+    np.save("half.npy", y.astype(np.float16))
+    np.savetxt("printed.csv", y, "%f", ",")
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "phrase"),
+    [
+        (f"y.bin {DIV} --golden g.bin", 0, "fits the raw divider"),
+        (
+            f"y.bin {DIV} --golden wide.bin:fp64 --shape 8,-1 --standard mixed,mare --max-steps 1",
+            0,
+            "fp64 [8, 128]",
+        ),
+        (f"y.bin {DIV} --standard all", 1, "FAIL: binary fails"),
+        (f"y.bin {DIV} --max-ulp 0.5", 1, "max_ulp is"),
+        (f"y.bin {DIV} --algo PRECISION_0ULP_FTZ_TRUE", 1, "unexplained"),
+        (f"twice.bin {DIV}", 1, "This is not rounding"),
+        ("twice.bin --op mul --input y.bin --input 2 --dtype float32", 0, "correctly rounded throughout"),
+        (f"printed.csv {DIV} --trust-printed", 1, "Warning: printed.csv"),
+        (f"printed.csv {DIV}", 2, "No verdict on bits"),
+        (f"short.bin {DIV}", 2, "output short.bin: fp32 [896]"),
+        ("y.bin --op div --input a.bin --input short.bin --dtype fp32", 2, "input 1 short.bin"),
+        (f"y.bin {DIV} --shape 8,100", 2, "no input has the shape"),
+        (f"y.bin {DIV} --golden wide.bin", 2, "golden.bin:fp64"),
+        (f"half.npy {DIV}", 2, "holds fp16, not fp32"),
+        (f"absent.bin {DIV}", 2, "absent.bin: No such file"),
+        ("y.bin --op div --input a.bin --input b.bin", 2, "give dtype"),
+        ("y.bin --op div --input a.bin --dtype fp32", 2, "was given 1 input"),
+        (f"y.bin {DIV} --chip 910b --algo PRECISION_0ULP_FTZ_TRUE", 2, "takes no algo"),
+    ],
+)
+def test_verdicts_and_refusals(line, status, phrase):
+    result = check(line)
+    assert (result.exit_code, phrase in " ".join(result.output.split())) == (status, True), result.output
+
+
+def test_a_users_kernel_as_json_and_as_a_page():
+    Path("mine.py").write_text(
+        "import precisionlab as pl\n@pl.kernel(name='<i>')\ndef ratio(m, a, b):\n    return m.div(a, b)\n"
+    )
+    result = check(
+        "y.bin --op mine.py:ratio --input a.bin --input b.bin --dtype fp32 --json --html out/p.html"
+    )
+    report = json.loads(result.stdout)
+    assert (report["passed"], report["golden"]) == (True, None)
+    assert report["causes"]["within_bound"] == np.sum(pl.Chip().div(A, B) != A / B)
+    assert "Check of &lt;i&gt;" in Path("out/p.html").read_text()
+
+
+def test_an_operator_with_mixed_types():
+    x, dy, gamma = (array.astype(ml_dtypes.bfloat16) for array in (A, B, A[0]))
+    rstd = 1 / np.sqrt((A * A).mean(axis=1, keepdims=True))
+    dx = pl.op("rms_norm_grad")(pl.Chip(), dy, x, rstd, gamma).dx
+    np.savez("all.npz", x=x, dx=dx)
+    for name, array in {"dy": dy, "rstd": rstd, "gamma": gamma}.items():
+        array.tofile(f"{name}.bin")
+    line = (
+        "all.npz:key=dx --op rms_norm_grad --dtype bf16 --shape 8x128 "
+        "--input dy.bin --input all.npz:key=x --input rstd.bin:fp32:8x1 --input gamma.bin"
+    )
+    assert "--output-name: dx, dgamma" in check(line).stderr
+    assert check(f"{line} --output-name dx").exit_code == 0
