@@ -132,6 +132,8 @@ class CaseOutcome(NamedTuple):
     note: str
     outputs: Verifications
     expected: Mapping[tuple[str, str | None], str]
+    model: str | None = None
+    """The primitive model of the case's chip, if it has one for all primitives."""
     error: str | None = None
     """Why the case could not run. It then has no outputs."""
 
@@ -148,7 +150,7 @@ class CaseOutcome(NamedTuple):
                 unseen = got == "bit-identical" and verdict in ("fixed", "improved")
                 where = "" if model is None else f" under {model}"
                 yield f"{prefix}expected {verdict}{where}, got {got}" + ": fault not reproduced" * unseen
-        if found.verdict == "regressed" and None not in expected and "regressed" not in expected.values():
+        if found.verdict == "regressed" and not expected.keys() & {None, self.model}:
             yield f"{prefix}regressed: {found.reason}"
         if found.undecided:
             yield f"{prefix}the reference could not decide {found.undecided:,} changed output(s)"
@@ -195,7 +197,9 @@ def run_fix(fix: FixFile, folder: Path, *, only: Sequence[str] = (), **running: 
     for name, case in fix.cases(only).items():
         try:
             outputs = case.verify(sources, **running)
-            outcomes.append(CaseOutcome(name, case.note, outputs, case.expected(list(outputs))))
+            intrinsic = case.make_chip(sources).intrinsic
+            model = intrinsic if isinstance(intrinsic, str) else None
+            outcomes.append(CaseOutcome(name, case.note, outputs, case.expected(list(outputs)), model))
         except (Exception, SystemExit) as error:
-            outcomes.append(CaseOutcome(name, case.note, Verifications(), {}, describe_failure(error)))
+            outcomes.append(CaseOutcome(name, case.note, Verifications(), {}, error=describe_failure(error)))
     return FixOutcome(fix.title, fix.description, outcomes)
