@@ -1,0 +1,108 @@
+"""Publish a run of atlas.toml: keep its results as reports/atlas.json, and write docs/atlas.md from them."""
+
+import sys
+from pathlib import Path
+
+from precisionlab.files import write_atomically
+from precisionlab.plots.text import number, share
+from precisionlab.suite.results import Results
+
+ROOT = Path(__file__).parents[1]
+RESULTS, PAGE = ROOT / "reports/atlas.json", ROOT / "docs/atlas.md"
+
+INTRODUCTION = """\
+# Accuracy atlas
+
+The measured error of each Ascend 950 precision mode and library function, as emulated. `make atlas` generates this
+page from `experiments/atlas.toml`; `reports/atlas.json` holds the full results, by exponent too. In all it scores
+{count:,} outputs, of which {undecided:,} are undecided.
+
+- Max ULP, steps and the share misrounded are for the [normal region](definitions.md). The next column covers the
+  subnormal region and every wrong infinity or NaN.
+- The witness is the operands of the largest error in the normal region. `precisionlab eval` takes them as they are.
+- **A `modelled` row shows a stand-in and not the chip**, of which only the documented bound is known. Under the
+  default model the sqrt, exp and ln primitives round correctly by construction.
+- Aliases are swept once. The 950 has none of the modes in bf16.
+- [Precision modes](modes.md#departures-from-the-documented-bounds) explains each departure from a bound.
+"""
+COLUMNS = ["Max ULP", "Max steps", "Misrounded", "Subnormal and special", "Witness", "Evidence"]
+
+
+def other_faults(result):
+    counts = {**result.classes, "inexact": result.subnormal.classes["inexact"], "correct": 0}
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "all correct"
+
+
+def figures(result):
+    normal = result.normal
+    witness = " ".join(f"`{bits}`" for bits in normal.worst.filter(regex=r"^x\d").iloc[0])
+    # Enough digits to tell an error just above 0.5 from a correct result.
+    max_ulp = f"{normal.max_ulp:.9f}" if 0.5 < normal.max_ulp < 0.500001 else number(normal.max_ulp)
+    misrounded = (
+        share(normal.misrounded, normal.count) if normal.misrounded > 999 else number(normal.misrounded)
+    )
+    return [max_ulp, number(normal.max_steps), misrounded, other_faults(result), witness, result.evidence]
+
+
+def mode_row(case, result):
+    options = case.get("options", {})
+    mode = options["algo"].removeprefix("PRECISION_") + (
+        ", mask form" if options.get("form") == "mask" else ""
+    )
+    model = case.get("intrinsic", "rate_matched")
+    return [case["subject"], mode, model, result.setup.usage[0].bound, *figures(result)]
+
+
+def function_row(case, result):
+    return [case["subject"], case.get("options", {}).get("variant", ""), case["dtype"], *figures(result)]
+
+
+def table(title, note, header, rows):
+    lines = [[*header, *COLUMNS], ["---"] * (len(header) + len(COLUMNS)), *sorted(rows)]
+    return "\n".join([f"## {title}", "", note, "", *(f"| {' | '.join(line)} |" for line in lines), ""])
+
+
+def page(results):
+    cases = [(case.case, case.results["output"]) for case in results.cases]
+    modes = [(case, result) for case, result in cases if "algo" in case.get("options", {})]
+    header = ["Op", "Mode", "Model", "Documented"]
+    sections = [
+        INTRODUCTION.format(
+            count=sum(result.count for _, result in cases),
+            undecided=sum(result.undecided for _, result in cases),
+        ),
+        table(
+            "fp32 modes",
+            "All 2^32 inputs. For Div, 10^9 random pairs of bit patterns and the edge cases.",
+            header,
+            [mode_row(*pair) for pair in modes if pair[0]["dtype"] == "fp32"],
+        ),
+        table(
+            "fp16 modes",
+            "All 2^16 inputs. For Div, all 2^32 pairs.",
+            header,
+            [mode_row(*pair) for pair in modes if pair[0]["dtype"] == "fp16"],
+        ),
+        table(
+            "Library functions",
+            "All fp16 and bf16 inputs; in fp32, 10^8 random bit patterns and the edge cases, so those maxima are\n"
+            "lower bounds. The default model. The vendor documents no bound for these [formulas](functions.md).",
+            ["Function", "Variant", "Type"],
+            [function_row(case, result) for case, result in cases if "algo" not in case.get("options", {})],
+        ),
+    ]
+    return "\n".join(sections)
+
+
+def main(path):
+    # The path of the suite file is of the machine that ran it.
+    results = Results.read(Path(path)).model_copy(update={"suite": None})
+    unfinished = [case.name for case in results.cases if case.snapshot is None]
+    if unfinished:
+        raise SystemExit(f"these cases did not run: {', '.join(unfinished)}")
+    results.write(RESULTS)
+    write_atomically(PAGE, page(results))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
