@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _COUNTS = ("changed", "fixed", "broken", "still_wrong")
+_EXPONENTS_SHOWN = 4
 _MASK_FORMATS = ("uint8", "bool")
 
 
@@ -113,19 +114,28 @@ class Verification:
 
     def tables(self) -> dict[str, Listing]:
         """The tables that every view shows, by title."""
-        tables = {"Counts": self._counts(), "Errors": self._errors(), "Regions": self._regions()}
-        if self.is_mask or len(tables["Regions"].rows) < 2:
-            del tables["Regions"]
+        tables = {"Counts": self._counts(), "Errors": self._errors()}
+        if not self.is_mask:
+            splits = {"Regions": self._regions(), "Exponents that changed most": self._exponents()}
+            tables |= {title: split for title, split in splits.items() if len(split.rows) > 1}
         return tables | ({"Witnesses": self._witnesses()} if self._findings.witnesses else {})
 
-    def _counts(self) -> Listing:
-        chips = {"as given": self._findings.changes, **self._models}
+    def _exponents(self) -> Listing:
+        columns = ["exponent", "count", "misrounded_before", "misrounded_after"]
         rows = [
-            (model, judge(own)[0], *own[:5], own.better, own.worse)
-            for model, own in list(chips.items())[: 1 if len(set(chips.values())) == 1 else None]
+            (_exponent_name(exponent), *counts)
+            for exponent, *counts in self.by_exponent[columns].dropna().itertuples(index=False)
+            if counts[1] != counts[2]
         ]
-        if len(rows) == 1:
-            rows = [("every one", *rows[0][1:])]
+        return Listing(columns, sorted(rows, key=lambda row: -abs(row[2] - row[3]))[:_EXPONENTS_SHOWN])
+
+    def _counts(self) -> Listing:
+        chips = dict(self._models)
+        if self._findings.changes not in chips.values():
+            chips = {"as given": self._findings.changes, **chips}
+        elif len(set(chips.values())) == 1:
+            chips = {"every one": self._findings.changes}
+        rows = [(model, judge(own)[0], *own[:5], own.better, own.worse) for model, own in chips.items()]
         unit = "bytes" if self.after.setup.dtype == "uint8" else "outputs"
         return Listing(("model", "verdict", unit, *_COUNTS, "better", "worse"), rows)
 
@@ -204,14 +214,9 @@ class Verification:
         data |= {name: getattr(result, name) for name in ("evidence", "digest", "misrounded", "classes")}
         if self.is_mask:
             return data
-        named = {-math.inf: "zero", math.inf: "not finite"}
-        rows = result.by_exponent.to_dict("records")
         data |= {name: getattr(result, name) for name in ("mean_ulp", "max_ulp", "max_steps")}
-        return data | {
-            "by_exponent": [
-                {**row, "exponent": named.get(row["exponent"]) or int(row["exponent"])} for row in rows
-            ]
-        }
+        rows = result.by_exponent.to_dict("records")
+        return data | {"by_exponent": [{**row, "exponent": _exponent_name(row["exponent"])} for row in rows]}
 
     def to_markdown(self) -> str:
         """For pasting into a review."""
@@ -224,6 +229,10 @@ class Verification:
 
     def __repr__(self) -> str:
         return repr(Verifications({SOLE_OUTPUT: self}))
+
+
+def _exponent_name(exponent: float) -> int | str:
+    return {-math.inf: "zero", math.inf: "not finite"}.get(exponent) or int(exponent)
 
 
 def _classes(result: Statistics) -> str:

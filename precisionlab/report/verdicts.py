@@ -1,6 +1,7 @@
 """A verified fix for the terminal, for a review, and as a page."""
 
 from pathlib import Path
+from typing import Any
 
 from precisionlab.analysis.verify_result import Listing, Verification
 from precisionlab.catalog.kernel import SOLE_OUTPUT
@@ -11,6 +12,7 @@ from precisionlab.report.page import inline_figure, render
 from precisionlab.suite.fixes import FixOutcome
 
 _SCOPE = "Each verdict covers its own case's inputs, and no others."
+_TITLE: dict[str, Any] = {"loc": "left", "fontsize": 10, "pad": 22}
 _TONES = {
     **dict.fromkeys(("fixed", "improved", "as expected"), "good"),
     **dict.fromkeys(("regressed", "failed", "error"), "bad"),
@@ -80,9 +82,13 @@ def _figure(own: Verification) -> str:
 
     if own.is_mask:
         return ""
-    figure = Figure(figsize=(12, 4.2), layout="constrained")
-    for kind, ax in zip(("histogram", "exponent"), figure.subplots(1, 2), strict=True):
-        own.plot(kind, ax=ax)
+    # Flushed subnormals would drown a change of one step.
+    regions = ("all", "normal") if own.after.subnormal.count and own.after.normal.count else ("all",)
+    figure = Figure(figsize=(12, 3.8 * len(regions)), layout="constrained")
+    for region, row in zip(regions, figure.subplots(len(regions), 2, squeeze=False), strict=True):
+        for kind, ax in zip(("histogram", "exponent"), row, strict=True):
+            own.plot(kind, ax=ax, region=region)
+            ax.set_title(f"{region.capitalize()} outputs, by {'error' if ax is row[0] else kind}", **_TITLE)
     return inline_figure(figure, "Errors before and after: their distribution, and where by exponent")
 
 
