@@ -1,7 +1,9 @@
 """Running tasks on Dask distributed, which places them and reruns those of a lost worker."""
 
+import asyncio
 import contextlib
 import itertools
+import logging
 import queue
 import time
 import uuid
@@ -32,6 +34,7 @@ def connect(address: str, *, timeout: float = 10.0) -> Any:
     distributed = _distributed()
     if not address.strip():
         raise LabError("the scheduler's address is empty; it looks like tcp://HOST:8786")
+    logging.getLogger("distributed.client").addFilter(_is_worth_logging)
     try:
         return distributed.Client(address.strip(), timeout=timeout, set_as_default=False)
     except OSError as error:
@@ -40,6 +43,11 @@ def connect(address: str, *, timeout: float = 10.0) -> Any:
         raise LabError(
             f"cannot use {address!r} as a scheduler's address (tcp://HOST:8786): {error}"
         ) from None
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Closing a client that has lost its scheduler logs a traceback, after the run has named the cause."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def _distributed() -> Any:

@@ -10,6 +10,8 @@ import importlib.util
 import itertools
 import sys
 import types
+import uuid
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,37 +21,45 @@ import numpy as np
 from precisionlab.accuracy.job import Job
 from precisionlab.accuracy.origins import import_name, is_lab, is_users, is_users_file, lab_build, package_of
 from precisionlab.catalog.kernel import Kernel
+from precisionlab.catalog.registry import CATALOGUE
 from precisionlab.formats.arrays import BLOCK, as_array, flat_range
 from precisionlab.machine.instruction import Instruction
 from precisionlab.machine.value import Value
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis))
+# Whether two equal ones are one object is the interpreter's choice.
+_CONSTANTS = (tuple, frozenset, types.CodeType)
 _NOT_BEHAVIOUR = {"__doc__", "__module__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"}
 
 
 def fingerprint(job: Job) -> str:
     """Covers the lab, the chip, the inputs, and the code and data of the subjects and the reference.
 
-    What each subject does on the first block counts too, since code may read files or the environment.
+    What the user's subject does on the first block counts too, since it may read files or the environment.
     """
     content = _Content()
     first_task = next(job.layout.tasks())
-    content.add(lab_build(), repr(job.chip), job.input_set, job.operands, job.layout.size, first_task)
-    content.add(job.subjects, job.reference)
+    try:
+        content.add(lab_build(), repr(job.chip), job.input_set, job.operands, job.layout.size, first_task)
+        content.add(job.subjects, job.reference)
+    except RecursionError:
+        warnings.warn("the subject holds objects too deep to fingerprint; it cannot be resumed", stacklevel=2)
+        return uuid.uuid4().hex
     piece = next(job.layout.pieces(*first_task))
-    content.add(piece.operands)
+    if job.input_set:
+        content.add(piece.operands)
 
     def record(instruction: Instruction, execute: Callable[[Instruction], Value]) -> Value:
-        payloads = [operand.payload for operand in instruction.operands]
-        content.add(instruction.op, repr(instruction.options), instruction.format.name, payloads)
+        content.add(instruction.op, repr(instruction.options), instruction.format.name)
+        content.add(*(operand.payload for operand in instruction.operands))
         return execute(instruction)
 
     for subject in job.subjects:
-        if isinstance(subject, Kernel):
+        if not isinstance(subject, Kernel):
+            content.add(job.evaluate(subject, piece).arrays)
+        elif all(subject.function is not entry.function for entry in CATALOGUE.values()):
             outputs = subject.run(job.chip, piece.operands, record).outputs
             content.add({name: (value.payload, value.marks) for name, value in outputs.items()})
-        else:
-            content.add(job.evaluate(subject, piece).arrays)
     return content.digest()
 
 
@@ -58,9 +68,8 @@ class _Content:
 
     def __init__(self) -> None:
         self._hash = hashlib.sha256()
-        self._open: list[int] = []
-        """The objects being hashed, which what they hold may point back to."""
-        self._functions: dict[Any, int] = {}
+        self._seen: dict[int, tuple[int, Any]] = {}
+        """The number of each object met so far, by id; and the object, so that its id is not reused."""
 
     def digest(self) -> str:
         return self._hash.hexdigest()[:32]
@@ -71,14 +80,14 @@ class _Content:
                 self._hash.update(f"{hex(thing) if type(thing) is int else ascii(thing)};".encode())
             elif isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
                 self._add_array(thing)
-            elif id(thing) in self._open:
-                self.add("cycle", self._open.index(id(thing)))
+            elif id(thing) in self._seen:
+                self.add("again", self._seen[id(thing)][0])
             else:
-                self._open.append(id(thing))
+                if not isinstance(thing, _CONSTANTS):
+                    self._seen[id(thing)] = len(self._seen), thing
                 self._hash.update(f"{type(thing).__qualname__}(".encode())
                 self.add(*self._parts(thing))
                 self._hash.update(b")")
-                self._open.pop()
 
     def _add_array(self, array: Any) -> None:
         self.add(str(array.dtype), array.shape)
@@ -121,9 +130,6 @@ class _Content:
     def _function_parts(self, function: Any) -> list[Any]:
         if not isinstance(function, types.FunctionType):
             return [function]
-        if function in self._functions:
-            return ["again", self._functions[function]]
-        self._functions[function] = len(self._functions)
         home, code = function.__globals__.get("__name__", ""), function.__code__
         cells = []
         for cell in function.__closure__ or ():

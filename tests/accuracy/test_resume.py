@@ -1,3 +1,4 @@
+import functools
 import json
 import sys
 import threading
@@ -119,6 +120,20 @@ def test_callables_that_hold_what_cannot_be_pickled():
         return fingerprint(Job(subject, reference="exp", dtype="fp32", inputs=pl.inputs.uniform(0, 1, 10)))
 
     assert key(np.exp) == key(np.exp) != key(np.expm1)
+
+
+def test_tangled_objects_neither_hang_nor_break_a_run():
+    def key(held):
+        subject = lambda x: held and np.exp(x)  # noqa: E731
+        return fingerprint(Job(subject, reference="exp", dtype="fp32", inputs=pl.inputs.uniform(0, 1, 10)))
+
+    web = [types.SimpleNamespace() for _ in range(30)]
+    for node in web:
+        node.others = list(web)
+    assert key(web) == key(web)
+    chain = functools.reduce(lambda inner, _: [inner], range(5000), [])
+    with pytest.warns(UserWarning, match="cannot be resumed"):
+        assert key(chain) != key(chain)
 
 
 def test_catalogue_kernels_are_told_apart():

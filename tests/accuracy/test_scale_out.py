@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -140,8 +141,6 @@ def test_mpmath_references_keep_their_precision(client, reference):
 
 
 def test_mpmath_functions_are_not_copied():
-    import pickle
-
     functions = [mpmath.atanh, mpmath.erf, mpmath.pi, mpmath.mp, mpmath.mpf]
     copies = pickle.loads(shipping.pack(functions, lambda packages: ()))
     assert all(copy is function for copy, function in zip(copies, functions, strict=True))
@@ -149,9 +148,7 @@ def test_mpmath_functions_are_not_copied():
 
 def test_the_whole_catalogue_travels(client):
     payload = shipping.pack(CATALOGUE, lambda packages: ())
-    labels = client.submit(
-        lambda: [k.label for k in importlib.import_module("pickle").loads(payload).values()]
-    )
+    labels = client.submit(lambda: [k.label for k in pickle.loads(payload).values()])
     assert labels.result() == [kernel.label for kernel in CATALOGUE.values()]
     assert b"numba.core" not in payload
 

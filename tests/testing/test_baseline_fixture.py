@@ -25,7 +25,8 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_CURRENT_TEST", os.environ["PYTEST_CURRENT_TEST"])
     monkeypatch.setattr("sys.dont_write_bytecode", True)
-    (tmp_path / "pytest.ini").touch()
+    # That plugin collects garbage after each run, which is slow in a process this large.
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = -p no:unraisableexception")
 
     def run(*options, source=TESTS, top=4, wrong=1):
         (tmp_path / "test_users.py").write_text(source.format(top=top, wrong=wrong))
