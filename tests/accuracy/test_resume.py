@@ -10,17 +10,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from small_tasks import TASK, small_tasks
 
 import precisionlab as pl
 from precisionlab.accuracy import fingerprint as fingerprints
 from precisionlab.accuracy import resume
 from precisionlab.accuracy.fingerprint import fingerprint
 from precisionlab.accuracy.job import Job, Partial
+from precisionlab.accuracy.layouts import Stream
 from precisionlab.accuracy.tasks import Finished
 from precisionlab.catalog.registry import CATALOGUE
 
 SAMPLE = Path(__file__).parents[1] / "data" / "resume-v1.json"
-SWEEP = {"dtype": "fp32", "inputs": pl.inputs.uniform(1, 2, 3 * 2**20), "threads": 1}
+SWEEP = {"dtype": "fp32", "inputs": pl.inputs.uniform(1, 2, 3 * TASK), "threads": 1}
 SOURCE = """
 import numpy as np
 import precisionlab as pl
@@ -142,6 +144,7 @@ def test_catalogue_kernels_are_told_apart():
 
 def interrupted(subject, folder, monkeypatch):
     run = Job.run
+    monkeypatch.setattr(Stream, "tasks", small_tasks)
 
     def stopping(job, start, *rest):
         if start:
@@ -176,7 +179,7 @@ def test_an_edited_kernel_starts_afresh_and_outputs_keep_their_order(tmp_path, m
         (lambda text: text[:200], "cannot be read"),
         (lambda text: "[]", "not a resume file"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "format version 2"),
-        (lambda text: text.replace("1048576]]", "2097152]]"), "damaged"),
+        (lambda text: text.replace(f"{TASK}]]", f"{2 * TASK}]]"), "damaged"),
         (lambda text: SAMPLE.read_text(), "another job"),
     ],
 )

@@ -9,14 +9,18 @@ import socket
 import subprocess
 import sys
 import threading
+import time
+from pathlib import Path
 
 import mpmath
 import numpy as np
 import pytest
+from small_tasks import TASK, small_tasks
 
 import precisionlab as pl
 from precisionlab.accuracy import cluster, origins, shipping
 from precisionlab.accuracy.job import Job
+from precisionlab.accuracy.layouts import Stream
 from precisionlab.accuracy.runner import run_tasks
 from precisionlab.catalog.registry import CATALOGUE
 
@@ -42,26 +46,30 @@ def sigmoid(m, x):
     one = site_helpers.one()
     return m.div(one, m.add(m.exp(m.mul(x, site_helpers.Settings.sign)), one))
 
-SWEEP = dict(dtype="fp32", inputs=pl.inputs.edges() + pl.inputs.uniform(-20, 20, {TASKS - 1} * 2**20))
+SWEEP = dict(dtype="fp32", inputs=pl.inputs.edges() + pl.inputs.uniform(-20, 20, {(TASKS - 1) * TASK}))
 """
-# Four tasks finish, one of them out of order, and the next ones hang until they are abandoned.
+# Four tasks finish, one of them out of order, and the next ones wait until they are abandoned.
 STALLING_RUN = """
 import sys, time
+sys.path.append(sys.argv[3])
 import precisionlab as pl
-from precisionlab.accuracy import job, resume
+from precisionlab.accuracy import job, layouts, resume
+from small_tasks import TASK, small_tasks
 from site_kernels import SWEEP, sigmoid
 
 run, note = job.Job.run, resume.Journal.note
+layouts.Stream.tasks, deadline = small_tasks, time.monotonic() + 120
 
 def stalling(self, start, stop, checkpoint):
-    while start // 2**20 not in (0, 1, 2, 4):
+    while start // TASK not in (0, 1, 2, 4):
+        assert time.monotonic() < deadline
         checkpoint()
         time.sleep(0.01)
     return run(self, start, stop, checkpoint)
 
 def announcing(self, finished):
     note(self, finished)
-    if finished.size == 4 * 2**20:
+    if finished.size == 4 * TASK:
         print("stalled", flush=True)
 
 job.Job.run, resume.Journal.note, resume.SAVE_EVERY = stalling, announcing, float(sys.argv[2])
@@ -109,6 +117,12 @@ def expected(user):
     assert result.misrounded
     assert len(result.worst) == 16
     return result.to_data()
+
+
+@pytest.fixture(autouse=True)
+def many_tasks(monkeypatch):
+    """`expected` is made before this, from tasks of the usual size."""
+    monkeypatch.setattr(Stream, "tasks", small_tasks)
 
 
 def test_two_threads(user, expected):
@@ -210,7 +224,14 @@ def test_workers_with_another_lab_are_refused(client, monkeypatch, build):
 
 @pytest.mark.parametrize(("stop", "save_every", "status"), [("SIGKILL", 0, -9), ("SIGINT", 1e9, 130)])
 def test_a_stopped_run_resumes(client, user, expected, tmp_path, monkeypatch, stop, save_every, status):
-    command = [sys.executable, "-c", STALLING_RUN, str(tmp_path), str(save_every)]
+    command = [
+        sys.executable,
+        "-c",
+        STALLING_RUN,
+        str(tmp_path),
+        str(save_every),
+        str(Path(__file__).parents[1]),
+    ]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     # A test run in the background of a shell inherits an ignored SIGINT; a handler is reset on exec.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -229,12 +250,16 @@ def test_a_stopped_run_resumes(client, user, expected, tmp_path, monkeypatch, st
     rest, bundles = [], cluster._bundles
     monkeypatch.setattr(cluster, "_bundles", lambda *given: (rest.extend(b) or b for b in bundles(*given)))
     assert pl.sweep(user.sigmoid, **user.SWEEP, client=client, resume=tmp_path).to_data() == expected
-    assert [start >> 20 for start, _ in rest] == [3, *range(5, TASKS)]
+    assert [start // TASK for start, _ in rest] == [3, *range(5, TASKS)]
     assert not list(tmp_path.iterdir())
 
 
 def test_a_worker_killed_mid_run(client, user, expected):
     job, processes, killed = Job(user.sigmoid, **user.SWEEP), client.run(os.getpid), []
+
+    def unhurried(*span):
+        time.sleep(0.2)
+        return job.run(*span)
 
     def kill_a_busy_worker(finished):
         busy = [address for address, tasks in client.processing().items() if tasks]
@@ -243,7 +268,7 @@ def test_a_worker_killed_mid_run(client, user, expected):
             os.kill(killed[0], signal.SIGKILL)
 
     settings = {"threads": None, "label": "", "progress": False, "client": client}
-    total = run_tasks(job.run, job.layout.tasks(), job.layout.size, **settings, note=kill_a_busy_worker)
+    total = run_tasks(unhurried, job.layout.tasks(), job.layout.size, **settings, note=kill_a_busy_worker)
     assert killed
     assert job.results(total)["output"].to_data() == expected
 
