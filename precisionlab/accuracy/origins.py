@@ -11,17 +11,17 @@ from typing import Any
 
 import mpmath
 
-import precisionlab
+from precisionlab import __version__
 
 
 @functools.cache
 def lab_build() -> str:
     """The lab's version and a hash of its source, which tells two checkouts of one version apart."""
-    root, content = Path(precisionlab.__file__).parent, hashlib.sha256()
+    root, content = Path(__file__).parents[1], hashlib.sha256()
     for name in sorted(path.relative_to(root).as_posix() for path in root.rglob("*.py")):
         if "/." not in f"/{name}":  # an editor's or Jupyter's backup
             content.update((root / name).read_text("utf-8").encode())
-    return f"{precisionlab.__version__} (source {content.hexdigest()[:12]})"
+    return f"{__version__} (source {content.hexdigest()[:12]})"
 
 
 def package_of(module: str) -> str:
@@ -29,7 +29,7 @@ def package_of(module: str) -> str:
 
 
 def is_lab(module: str) -> bool:
-    return package_of(module) == precisionlab.__name__
+    return package_of(module) == package_of(__name__)
 
 
 def is_users(module: str) -> bool:
