@@ -139,7 +139,7 @@ def read_versioned_json(path: str | os.PathLike[str], format: str, version: int)
         raise LabError(f"{path} is not a {format} file")
     if data.get("version") not in range(1, version + 1):
         raise LabError(
-            f"{path} has format version {data.get('version')}, and this release reads up to {version}"
+            f"{path} has format version {data.get('version')!r}, and this release reads up to {version}"
         )
     return data
 

@@ -23,6 +23,7 @@ def load(tmp_path, content, name="x.csv", **options):
         '"1.5"\t"−2.25"\t\n"+300"\t"0.125"\t\n',
         ",a,b\n,1.5,-2.25\n,300,0.125\n",
         "0x3E00, 0xc080\n0x5CB0, 0x1p-3\n",
+        "```csv\n１．５，-2.25\n300,0.125\n```\n",
         "[[1.5, -2.25],\n [300, 0.125]]\n",
         pd.DataFrame(TABLE).to_csv(),
         pd.DataFrame(TABLE, columns=["a", "b"]).to_csv(),
@@ -35,6 +36,9 @@ def test_tables_as_people_save_them(tmp_path, text):
 def test_columns_rows_and_specials(tmp_path):
     assert load(tmp_path, "name,Out\nfirst,2\nsecond,4\n", dtype="fp32", key="out").tolist() == [2, 4]
     assert load(tmp_path, "1,2,3\n4,5\n", dtype="int64").tolist() == [1, 2, 3, 4, 5]
+    assert load(tmp_path, "1.200,5;0,5\n", dtype="fp32").tolist() == [1200.5, 0.5]
+    with pytest.warns(UserWarning, match="could be decimal commas"):
+        load(tmp_path, "1,5\n-2,25\n", dtype="fp32")
     specials = load(tmp_path, "-0\n-Inf\nNaN\n", dtype="bf16")
     assert specials.view(np.uint16).tolist() == [0x8000, 0xFF80, 0x7FFF]
 
@@ -50,6 +54,11 @@ def test_decimals_round_once(tmp_path):
         ("1.5,2\n3\n4,5\n", "line 2 has 1 number"),
         ("1.5,,2\n", "line 1: a cell is empty"),
         ("1.5\nN/A\n2\n", "line 2: 'N/A' is not a number"),
+        ("x,y\nn/a,2\n3,4.5\n", "line 2: 'n/a'"),
+        ("#DIV/0!\n3\n", "line 1: '#DIV/0!'"),
+        ("3\n#N/A\n4\n", "line 2: '#N/A'"),
+        ("about 1.5\n3\n", "line 1: 'about'"),
+        ('1.5\n""\n3\n', "line 2: a cell is empty"),
         ("1,234;5\n", "decimals or thousands"),
         ("1,05\n2,5\n", "decimal comma"),
         ("70000\n", "beyond the range of fp16"),
