@@ -1,7 +1,9 @@
 """The command line: argument parsing only. Commands import the lab inside their bodies, so help is quick."""
 
 import importlib
+import io
 import os
+import sys
 import warnings
 from typing import Any
 
@@ -75,3 +77,6 @@ def main() -> None:
     Exit status: 0 fine; 1 a regression, a failed limit or an unexpected verdict; 2 bad input or a run
     that broke.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A case's name may hold letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from suite_tools import DIV, edited, lab, lab_json, run, write
 
 import precisionlab as pl
-from precisionlab.cli import COMMANDS
+from precisionlab.cli import COMMANDS, main
 
 
 def test_list_gives_evidence_and_bounds():
@@ -109,6 +110,13 @@ def test_replay_gives_the_same_bits_until_the_kernel_changes():
 def test_what_a_kernel_prints_stays_out_of_the_json():
     write("k.py", "print('loading')\ndef f(x):\n    print('called')\n    return abs(x)\n")
     assert lab_json("sweep", "k.py:f", "--reference", "abs", "--count", 10)["count"] == 10
+
+
+def test_a_name_that_the_terminal_cannot_show_is_spelled_out():
+    write("suite.toml", edited(DIV, 'name = "div"', 'name = "除"'))
+    result = CliRunner(charset="cp1252").invoke(main, ["run", "suite.toml"])
+    assert result.exit_code == 0
+    assert "\\u9664" in result.stdout
 
 
 def test_results_never_name_code_to_run():
