@@ -100,7 +100,8 @@ def _read(path: Path) -> _SuiteFile:
 def _entries(
     path: Path, content: _SuiteFile, inherited: Mapping[str, Any], parents: tuple[Path, ...]
 ) -> Iterator[Entry]:
-    defaults, tables, refused = {**inherited, **content.defaults}, content.case, []
+    defaults, tables = {**inherited, **content.defaults}, content.case
+    refused: Sequence[tuple[str, str]] = ()
     if _is_case_table(path):
         from precisionlab.suite.ttk import read_cases
 
