@@ -54,6 +54,8 @@ def account(result: Result, region: str = "all") -> str:
 
 
 def _cell(column: str, row: Mapping[Any, Any], dtype: str) -> Any:
+    if column == "index":
+        return str(row[column])  # without separators, to paste into y.flat[...]
     if column in ("got", "want") and row[column]:
         return f"{row[column]} ({float(to_float64(parse_value(row[column], get_format(dtype)))):.9g})"
     return None if row[column] == "" or (column == "ulp" and row["steps"] is None) else row[column]
