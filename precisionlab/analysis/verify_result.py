@@ -122,7 +122,7 @@ class Verification:
 
     def _exponents(self) -> Listing:
         columns = ["exponent", "count", "misrounded_before", "misrounded_after"]
-        rows = [
+        rows: list[tuple[Any, ...]] = [
             (_exponent_name(exponent), *counts)
             for exponent, *counts in self.by_exponent[columns].dropna().itertuples(index=False)
             if counts[1] != counts[2]
