@@ -81,7 +81,7 @@ def hunt(
     budget: evaluations, shrinking included.
     within: (lo, hi) for every operand, or a list with (lo, hi) or None for each; lo <= x < hi.
     """
-    if isinstance(budget, bool | str) or not LEAST_BUDGET <= budget <= MOST_BUDGET:
+    if not isinstance(budget, int | float | np.integer) or not LEAST_BUDGET <= budget <= MOST_BUDGET:
         raise LabError(f"budget must be from {LEAST_BUDGET:,} to {MOST_BUDGET:,} evaluations, not {budget!r}")
     budget, flat = int(budget), RandomBits(count=1, seed=seed)
     starts = Job(

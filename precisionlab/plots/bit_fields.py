@@ -1,6 +1,7 @@
 """`pl.bits`: values as their sign, exponent and fraction fields."""
 
 import math
+import numbers
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -109,6 +110,8 @@ def bits(*values: Any, dtype: FormatLike = None) -> BitFields:
     def as_values(place: int, value: Any) -> Array:
         if place in arrays:
             return arrays[place]
+        if not isinstance(value, str | numbers.Real):
+            raise LabError(f"bits shows numbers, bit patterns and arrays, not {type(value).__name__}")
         return parse_value(value, format) if isinstance(value, str) else rounded_to(value, format)
 
     parts = [as_values(place, value).reshape(-1) for place, value in enumerate(values)]

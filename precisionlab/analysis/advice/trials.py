@@ -60,7 +60,8 @@ class Trials:
         kernel = self.kernel_with(pick)
         for piece in self._pieces():
             if failures := self._failures_on(kernel, piece):
-                return [box for failure in failures for box in self._boxes(kernel, failure, piece)]
+                # Each model costs another run, and two of them teach nearly as much as all.
+                return [box for failure in failures[:2] for box in self._boxes(kernel, failure, piece)]
         return []
 
     def failure_of(self, pick: Pick) -> Failure | None:

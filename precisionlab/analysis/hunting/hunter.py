@@ -14,7 +14,7 @@ from precisionlab.analysis.hunting.shrinking import shrink
 from precisionlab.analysis.severity import score_piece
 from precisionlab.formats.bits import to_float64
 
-_GENERATIONS, _LARGEST_BATCH, _MOST_PARENTS = 100, 1 << 15, 1 << 13
+_GENERATIONS, _LARGEST_BATCH, _MOST_PARENTS = 50, 1 << 15, 1 << 13
 
 
 class Hunter:
