@@ -9,7 +9,7 @@ from timing import in_turns, ratio
 
 import precisionlab as pl
 
-INPUTS, SEEDS = 10**6, range(10)
+INPUTS, SEEDS = 10**6, range(5)
 
 
 @pl.kernel
@@ -49,7 +49,7 @@ def blame_against_sweeps():
 def advise_at_twenty_sites():
     given = {"inputs": pl.inputs.uniform(0.9, 1.1, 10**5), "dtype": "fp32"}
     pl.advise(chain, max_ulp=3, **given)
-    for limit in (3, 8, 11, 14, 18, 25):
+    for limit in (3, 8, 14, 25):
         start = time.process_time()
         advice = pl.advise(chain, max_ulp=limit, **given)
         seconds = time.process_time() - start
@@ -68,7 +68,7 @@ def found_at_random(kernel, inputs):
 
 
 def hunt_against_random_search():
-    for budget in (10**4, 10**5, INPUTS):
+    for budget in (10**4, INPUTS):
         searches = {
             "hunt": lambda k, seed, n=budget: found_by(k, pl.hunt(k, dtype="fp32", budget=n, seed=seed)),
             "random bits": lambda k, seed, n=budget: found_at_random(k, pl.inputs.random_bits(n, seed=seed)),

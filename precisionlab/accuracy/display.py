@@ -79,8 +79,12 @@ def plot_note(result: "Result", region: str = "all") -> str:
 
 def plot_before_after(before: "Result", after: "Result", *, ax: Axes = None, region: str = "all") -> Axes:
     sides = {"Before": before, "After": after}
-    notes = [f"{side}: {note}" for side, result in sides.items() if (note := plot_note(result, region))]
-    title = "\n".join(f"{side}: {title_of(result)}" for side, result in sides.items())
+    old, new = (plot_note(result, region) for result in sides.values())
+    notes = [old] if old == new else [f"{side}: {n}" for side, n in zip(sides, (old, new), strict=True) if n]
+    # What follows the subjects' names is said once where it is the same.
+    tails = {title_of(result).removeprefix(result.setup.subject) for result in sides.values()}
+    names = (result.setup.subject if len(tails) == 1 else title_of(result) for result in sides.values())
+    title = "\n".join(map("{}: {}".format, sides, names)) + (tails.pop() if len(tails) == 1 else "")
     tables = (_region(result, region).histogram for result in sides.values())
     return histograms.before_after(*tables, ax=ax, title=title, note="\n".join(notes))
 

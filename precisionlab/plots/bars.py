@@ -18,18 +18,21 @@ from precisionlab.plots.style import (
 
 
 def blame_bars(table: Table, *, ax: Axes = None, most: int = 12, title: str = "", note: str = "") -> Axes:
-    """From `op`, `line`, `share`, `nonfinite`, `amplifier` and `amplifier_line`, with the largest first."""
+    """From `op`, `line`, `share`, `nonfinite`, `amplifier`, `amplifier_line` and `stack`, largest first."""
     from matplotlib.ticker import PercentFormatter
 
     shares = column(table, "share")
     columns = (table[name] for name in ("op", "line", "nonfinite", "amplifier", "amplifier_line"))
     rows = list(zip(*columns, strict=True))[:most]
-    ax = axes_for(ax, (7.0, 1.9 + 0.27 * len(rows)))
+    ax = axes_for(ax, (7.0, 1.9 + 0.35 * len(rows)))
     names, remarks = [], []
     for share, (op, line, nonfinite, amplifier, amplifier_line) in zip(shares, rows, strict=False):
         names.append(_site(op, line))
         amplified = f", amplified by {amplifier} at line {amplifier_line}" if amplifier else ""
         remarks.append(f"{share:.1%}{amplified}" + (f", and {nonfinite:,} non-finite" if nonfinite else ""))
+    # A helper's line is one site for each of its callers.
+    stacks = zip(names, table["stack"], strict=False)
+    names = [name + _callers(stack) if names.count(name) > 1 else name for name, stack in stacks]
     if shares.size > most:
         shares = np.append(shares[:most], shares[most:].sum())
         names.append(f"{len(table['op']) - most} more")
@@ -87,3 +90,9 @@ def step_errors(table: Table, *, ax: Axes = None, title: str = "", note: str = "
     caption(ax, "step", "error (ULP)", title, note)
     legend_above(ax)
     return ax
+
+
+def _callers(stack: str) -> str:
+    """The lines of the nearest callers, innermost first."""
+    lines = [call.rpartition(":")[2] for call in stack.split(" > ")[-2:-5:-1]]
+    return f"\nfrom {', '.join(lines)}" if lines else ""

@@ -63,7 +63,9 @@ def error_against_input(
         else:
             decades = np.log10(sizes.max() / sizes.min())
             ax.set_xscale("symlog", linthresh=sizes.min(), linscale=max(decades / 10, 1))
-            ax.xaxis.get_major_locator().set_params(numticks=9)
+            powers = np.unique(np.floor(np.log10(sizes.max()) - decades * np.array([0, 0.33, 0.66])))
+            ticks = np.concatenate([-(10.0**powers), [0], 10.0**powers])
+            ax.set_xticks(ticks[(x.min() <= ticks) & (ticks <= x.max())])
     scale_errors(ax, np.nan_to_num(largest).max(initial=0))
     caption(ax, of, "error (ULP)", title, note)
     legend_above(ax)

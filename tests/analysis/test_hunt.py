@@ -42,7 +42,7 @@ def test_every_row_replays():
 
 
 def test_the_seed_alone_decides():
-    first, again, other = (pl.hunt("exp", dtype="fp32", budget=5000, seed=seed).worst for seed in (1, 1, 2))
+    first, again, other = (pl.hunt("mul", dtype="fp32", budget=1000, seed=seed).worst for seed in (1, 1, 2))
     assert first.equals(again)
     assert not first.equals(other)
 

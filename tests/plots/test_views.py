@@ -68,7 +68,10 @@ def test_the_histogram_draws_every_count_and_owns_up_to_the_rest(region):
     assert sum(bar.get_height() for bar in ax.patches) == table["count"].sum()
     assert (f"{result.classes['false_inf']} false_inf" in words_of(ax)) == (region == "all")
     for tick, label in zip(ax.get_xticks(), ax.get_xticklabels(), strict=True):
-        assert "^" in label.get_text() or float(label.get_text()) == table["ulp_hi"][tick]
+        power = label.get_text().partition("^")[2].strip("{}$")
+        edge = 2.0 ** int(power) if power else float(label.get_text())
+        to_the_left = sum(bar.get_height() for bar in ax.patches if bar.get_x() < tick)
+        assert to_the_left == table["count"][table["ulp_hi"] <= edge].sum()
 
 
 def test_before_and_after_and_by_exponent():
