@@ -96,7 +96,7 @@ def history_table(trends: Mapping[str, Trend], case: str | None) -> Table:
 
 
 def spread_table(by_model: Mapping[str, Any]) -> Table:
-    header = ("primitive model", "sampled", "misrounded", "max ULP", "max steps")
+    header = ("model", "sampled", "misrounded", "max ULP", "max steps")
     return header, [(model, f.count, f.misrounded, f.max_ulp, f.max_steps) for model, f in by_model.items()]
 
 

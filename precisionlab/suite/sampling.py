@@ -13,7 +13,7 @@ from precisionlab.accuracy.tally import Tally
 from precisionlab.chip.models import PRIMITIVE_MODELS
 from precisionlab.suite.results import Figures
 
-_SLICES = 32
+_SLICES = 32  # baselines hold digests of these samples, so this is fixed
 _SPREAD_INPUTS = 1 << 16
 
 

@@ -24,6 +24,7 @@ from precisionlab.suite.results import Figures, OutputFigures, Snapshot, Test
 from precisionlab.suite.sampling import sample_piece
 from precisionlab.suite.sources import Sources
 
+# Which inputs are sampled is part of the baseline format: other samples would change every test.
 _FEW_PROBES = 1024
 _PROBES = 1 << 16
 """Enough for every input of a 16-bit function of one operand."""
