@@ -15,7 +15,7 @@ from precisionlab.catalog.kernel import Kernel
 from precisionlab.errors import LabError
 from precisionlab.formats.arrays import PIECE, flat, flat_range
 from precisionlab.formats.format import Array
-from precisionlab.machine.value import PADDING, Shape
+from precisionlab.machine.value import PADDING, Shape, Value
 from precisionlab.reference.machine import ExactMachine
 from precisionlab.reference.truth import Truth
 
@@ -49,6 +49,11 @@ def _require_shape(shape: Shape, expected: Shape) -> None:
     same_axes = [n for n in shape if n != 1] == [n for n in expected if n != 1]
     if not same_axes and not (1 in (len(shape), len(expected)) and math.prod(shape) == math.prod(expected)):
         raise LabError(f"the output has shape {shape}, but the reference gives {expected}")
+
+
+def _padding(value: Value) -> Array | None:
+    padding = None if value.marks is None else value.marks & PADDING
+    return padding if padding is not None and padding.any() else None
 
 
 class Stream:
@@ -136,8 +141,7 @@ class Shaped:
     def exact(self, piece: Piece) -> dict[str, Exact]:
         outputs = self._reference.run(ExactMachine(cores=self._cores), piece.operands).outputs
         return {
-            name: Exact(x.shape, partial(Truth.of, x.payload), None if x.marks is None else x.marks & PADDING)
-            for name, x in outputs.items()
+            name: Exact(x.shape, partial(Truth.of, x.payload), _padding(x)) for name, x in outputs.items()
         }
 
     def part_of(self, recorded: Array, piece: Piece) -> Array:
