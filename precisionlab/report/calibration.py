@@ -51,6 +51,6 @@ def fit_text(fit: Fit, path: Path) -> str:
         *_conclusions(fit),
         *([printable(f"Not there: {', '.join(fit.missing)}")] if fit.missing else []),
         "",
-        printable(f"Wrote {path}. With it, the probed inputs count as measured, and all others as before."),
+        printable(f"Wrote {path}. With it, the probed inputs count as measured; no others do."),
     ]
     return "\n".join(lines)

@@ -115,6 +115,12 @@ def test_values_between_those_that_a_cancellation_can_give_are_unexplained():
     assert nudged.causes == {"unexplained": nudged.device.misrounded}
 
 
+def test_an_exact_difference_is_no_cancellation():
+    x = 30 * A.reshape(10, -1)
+    found = pl.explain(pl.op("softmax")(pl.Chip(), x), "softmax", inputs=(x,))
+    assert (set(found.causes), found.device.normal.max_steps > 20) == ({"within_bound", "flushed"}, True)
+
+
 def test_a_shaped_kernel_allows_its_elements_to_err_apart():
     x, ieee = A.reshape(30, -1), pl.Chip("ieee")
     e = moved(ieee.exp(x), np.random.default_rng(6).integers(-1, 2, x.shape))

@@ -60,6 +60,12 @@ def test_verdicts_and_refusals(line, status, phrase):
     assert (result.exit_code, phrase in " ".join(result.output.split())) == (status, True), result.output
 
 
+def test_mapped_files_give_the_same_report(monkeypatch):
+    plain = check(f"y.bin {DIV} --golden g.bin --json").stdout
+    monkeypatch.setattr("precisionlab.device.binary.MAPPED_FROM", 1)
+    assert check(f"y.bin {DIV} --golden g.bin --json").stdout == plain
+
+
 def test_a_users_kernel_as_json_and_as_a_page():
     Path("mine.py").write_text(
         "import precisionlab as pl\n@pl.kernel(name='<i>')\ndef ratio(m, a, b):\n    return m.div(a, b)\n"

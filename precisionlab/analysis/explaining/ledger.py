@@ -2,10 +2,11 @@
 
 import functools
 import math
+import mmap
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -136,6 +137,8 @@ class Audit:
         for piece in self.setting.layout.pieces(start, stop):
             checkpoint()
             ledger = ledger.merged(self._piece(piece, tallies))
+            for array in (*self.dumps, *self.setting.job.operands):
+                _release_pages(array)
         return ledger.merged(Ledger({role: tally.summary() for role, tally in tallies.items()}))
 
     def _piece(self, piece: Piece, tallies: Mapping[str, Tally]) -> Ledger:
@@ -202,6 +205,14 @@ class Audit:
             comparison = Comparison(device.values[block], against, peer[block], device.index_at(places))
             figures = _merged_by_name(figures, standards.measure(self.standards, comparison))
         return figures
+
+
+def _release_pages(array: Any) -> None:
+    """Unmap what has been read of a read-only file, so that resident memory does not grow with the dump."""
+    while isinstance(array, np.ndarray):
+        if isinstance(array, np.memmap) and array.mode == "r" and hasattr(array.base, "madvise"):
+            array.base.madvise(mmap.MADV_DONTNEED)  # type: ignore[union-attr]
+        array = array.base
 
 
 def narrowed(golden: Array, device: Output) -> Array:

@@ -75,12 +75,16 @@ class Replays:
 
     def cancels(self, chip: Chip, places: Array) -> Array:
         """Whether a step cancels: for a shaped kernel, at any element at all."""
-        found = np.zeros(places.size, np.bool_)
+        found, rounded = np.zeros(places.size, np.bool_), False
 
         def watch(instruction: Instruction, execute: Callable[[Instruction], Value]) -> Value:
-            result = execute(instruction)
-            mask = cancelled(instruction, result.payload)
-            np.logical_or(found, mask.any() if self._arrange else mask, out=found)
+            nonlocal rounded
+            result, entry = execute(instruction), chip.describe(instruction)
+            # While its operands are exact, as in a softmax's x - max, a single step has no error to magnify.
+            if rounded or entry.op not in ("add", "sub", "ln"):
+                mask = cancelled(instruction, result.payload)
+                np.logical_or(found, mask.any() if self._arrange else mask, out=found)
+            rounded = rounded or (entry.bound != "exact" and entry.result.width <= entry.format.width)
             return result
 
         if places.size:
