@@ -52,7 +52,7 @@ class Advice:
             f"  {row['stack'] or row['op']}: {row['source']}  ->  algo={row['algo']!r}"
             for _, row in self.changes.iterrows()
         ]
-        return "\n".join([self.heading.title, self.reason, *(edits if self.feasible else ())])
+        return self.heading.above(self.reason, *(edits if self.feasible else ()))
 
     def _repr_html_(self) -> str:
         table = html.table(self.choices.drop(columns="file"))

@@ -38,6 +38,9 @@ class Blame(pd.DataFrame):
         """Bars for the `most` largest shares."""
         return bars.blame_bars(self, ax=ax, most=most, title=self.heading.title, note=self.heading.note)
 
+    def __repr__(self) -> str:
+        return self.heading.above(super().__repr__())
+
     def _repr_html_(self) -> str:
         quiet = ("nonfinite", "undecided", "amplifier", "amplifier_line")
         shown = [name for name in self if name != "file" and (name not in quiet or self[name].any())]
@@ -102,11 +105,9 @@ def _table(job: Job, kernel: Kernel, effects: Effects) -> pd.DataFrame:
     pooled = {site: _pooled(effects, site) for site in effects.own_errors}
     recording = _at_peaks(job, kernel, list(pooled.values()))
     amplifiers = _amplifiers(recording, effects, pooled, isinstance(job.layout, Stream))
-    positions, rows = positions_by_site(recording), []
+    rows = []
     for (site, effect), share in zip(pooled.items(), _shares(list(pooled.values())), strict=True):
-        if site not in positions:  # it runs only on slabs of another size
-            continue
-        place, amplifier = place_of(recording.steps[positions[site][0]].instruction), amplifiers.get(site)
+        place, amplifier = effects.places[site], amplifiers.get(site)
         figures = share, _mean(effect, effects), effect.peak, effect.nonfinite, effect.undecided
         named = (amplifier.op, place_of(amplifier).line) if amplifier else ("", None)
         rows.append((site[0], place.line, *figures, *named, *place[1:]))

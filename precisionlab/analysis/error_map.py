@@ -80,9 +80,7 @@ class ErrorMap:
         return self.table.sort_values(["failed", "max_ulp"], ascending=False).head(8)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [self.heading.title, *self.heading.notes, self._worst_cells().to_string(index=False)]
-        )
+        return self.heading.above(self._worst_cells().to_string(index=False))
 
     def _repr_html_(self) -> str:
         lead = html.text(f"The worst of {len(self.table):,} cells over {' and '.join(self.names)}:")

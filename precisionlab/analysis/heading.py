@@ -20,6 +20,9 @@ class Heading(NamedTuple):
     def note(self) -> str:
         return " ".join(self.notes)
 
+    def above(self, *lines: str) -> str:
+        return "\n".join([self.title, *self.notes, *lines])
+
     def with_notes(self, *notes: str) -> "Heading":
         return self._replace(notes=(*notes, *self.notes))
 

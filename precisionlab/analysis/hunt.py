@@ -50,7 +50,7 @@ class Hunt:
             if len(self.witnesses)
             else "Nothing was misrounded."
         )
-        return "\n".join([self.heading.title, *self.heading.notes, table])
+        return self.heading.above(table)
 
     def _repr_html_(self) -> str:
         found = (

@@ -44,6 +44,9 @@ class Trace(pd.DataFrame):
         """Each step's own error, and the error so far."""
         return bars.step_errors(self, ax=ax, title=self.heading.title, note=self.heading.note)
 
+    def __repr__(self) -> str:
+        return self.heading.above(self[list(_SHOWN)].to_string(index=False, max_rows=100))
+
     def _repr_html_(self) -> str:
         shown: dict[str, Any] = {name: self[name] for name in (*_SHOWN, "source")}
         shown |= {name: [f"{value:.10g}" for value in self[name]] for name in ("value", "exact")}

@@ -233,6 +233,17 @@ def test_padding_and_undefined_outputs_have_no_effect():
     assert pl.blame(padded, inputs=(np.float32([1, 3]),))["mean_ulp"][0] == pytest.approx(1 / 3, abs=0.4)
 
 
+def test_a_site_that_only_the_last_slab_reaches_has_its_row():
+    @pl.kernel(batch_axis=0)
+    def kernel(m, x):
+        first = m.div(x[:, 0], 3.0)
+        return first, (m.sqrt(first) if len(x) == 1 else first)
+
+    shares = pl.blame(kernel, inputs=(np.ones((1025, 1024), np.float32),))
+    assert list(shares["op"]) == ["div", "sqrt"]
+    assert shares["share_output1"][1] > shares["share_output0"][1] == 0
+
+
 def test_threads_change_nothing():
     given = {"inputs": pl.inputs.uniform(-8, 8, 1_200_000), "dtype": "fp32"}
     assert pl.blame(sigmoid, threads=1, **given).equals(pl.blame(sigmoid, threads=2, **given))

@@ -52,6 +52,7 @@ def test_every_result_shows_itself_as_a_stand_in_and_keeps_text_as_text(view, gi
     assert "<img" not in page
     assert "&lt;img src=x&gt;" in page
     assert "Documented bound: div: 1 ULP" in page
+    assert "Documented bound: div: 1 ULP" in repr(result)
     assert "on a stand-in for Chip" in words_of(drawn(result.plot))
 
 

@@ -1,5 +1,6 @@
 """Adding up each call site's effect on a kernel's outputs, piece after piece."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from precisionlab.accuracy.job import Job
 from precisionlab.accuracy.layouts import Piece
 from precisionlab.analysis.steps.injection import UNDECIDED, Injector, Start, movements, start_from
 from precisionlab.analysis.steps.replay import Recording
-from precisionlab.analysis.steps.sites import SiteKey, key_of
+from precisionlab.analysis.steps.sites import Place, SiteKey, key_of, place_of
 from precisionlab.catalog.kernel import Kernel
 from precisionlab.compiler import jit
 from precisionlab.formats.format import Array, Format
@@ -57,13 +58,14 @@ class Effects:
     """Relative, at the site itself."""
     outputs: dict[str, Mean] = field(default_factory=lambda: defaultdict(Mean))
     """For each output, its elements and how many of them are undecided."""
+    places: dict[SiteKey, Place] = field(default_factory=dict)
 
     def merged(self, other: "Effects") -> "Effects":
-        both = Effects()
-        for side in (self, other):
-            for name, table in vars(both).items():
-                for key, value in vars(side)[name].items():
-                    table[key] = table[key].merged(value)
+        both = Effects(places=self.places | other.places)
+        for side, name in itertools.product((self, other), ("on_output", "own_errors", "outputs")):
+            table = getattr(both, name)
+            for key, value in getattr(side, name).items():
+                table[key] = table[key].merged(value)
         return both
 
 
@@ -146,6 +148,7 @@ class EffectTask:
         reach = _steps_behind(recording) if len(exact) > 1 else {}
         for site, positions in positions_by_site(recording).items():
             checkpoint()
+            effects.places[site] = place_of(recording.steps[positions[0]].instruction)
             errors = [injector.errors[position] for position in positions]
             relative = Fraction(sum(error.relative_sum for error in errors))
             effects.own_errors[site] = Mean(relative, max(error.size for error in errors))
