@@ -128,9 +128,9 @@ class Tally:
         # The hot path keeps no witnesses, and without operands it goes by y's exponent, which must be c's.
         take_inexact = operands is not None and bool(self._counters.first_index[0, INEXACT] >= 0)
         keys = counting.keys_of(got, 0.0) if operands is None else operands
-        exact = (direct, _NO_BOUNDS) if direct else (_NOT_DIRECT, (truth.lo, truth.hi))
+        bounds = _NO_BOUNDS if direct else (truth.lo, truth.hi)
         settings = output.start, format.grid, take_inexact, self._scratch, self._counters
-        return hot_path.count_ordinary(got, *exact, keys, *settings)
+        return hot_path.count_ordinary(got, direct or _NOT_DIRECT, bounds, keys, *settings)
 
     def _score_waiting(self) -> None:
         if self._formula is None or not self._waiting:

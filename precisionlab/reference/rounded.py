@@ -84,7 +84,7 @@ def _primitive_loop(on_point: Any) -> Any:
             enclosure = on_point(np.float64(_flushed(x[i], flush)))
             if grid is None:
                 value = np.float32(enclosure[0])
-                doubt = value < np.float32(enclosure[1])
+                doubt = bool(value < np.float32(enclosure[1]))
             else:
                 rounded, doubt = round_interval(enclosure, grid, taper, mode)
                 value = np.float32(rounded)
