@@ -13,15 +13,15 @@ RESULTS, PAGE = ROOT / "reports/atlas.json", ROOT / "docs/atlas.md"
 INTRODUCTION = """\
 # Accuracy atlas
 
-The measured error of each Ascend 950 precision mode and library function, as emulated. `make atlas` generates this
-page from `experiments/atlas.toml`; `reports/atlas.json` holds the full results, by exponent too. In all it scores
-{count:,} outputs, of which {undecided:,} are undecided.
+The measured error of each Ascend 950 precision mode and library function, as emulated: {count:,}
+outputs, of which {undecided:,} are undecided. `make atlas` runs `experiments/atlas.toml` and writes this
+page. `reports/atlas.json` holds the full results, by exponent too.
 
-- Max ULP, steps and the share misrounded are for the [normal region](definitions.md). The next column covers the
-  subnormal region and every wrong infinity or NaN.
-- The witness is the operands of the largest error in the normal region. `precisionlab eval` takes them as they are.
-- **A `modelled` row shows a stand-in and not the chip**, of which only the documented bound is known. Under the
-  default model the sqrt, exp and ln primitives round correctly by construction.
+- Max ULP, steps and the share misrounded are for the [normal region](definitions.md). The next column
+  covers the subnormal region and every wrong infinity or NaN.
+- The witness has the largest error in the normal region. `precisionlab eval` takes it as it is.
+- **A `modelled` row shows a stand-in and not the chip**, of which only the documented bound is known.
+  Under the default model the sqrt, exp and ln primitives round correctly by construction.
 - Aliases are swept once. The 950 has none of the modes in bf16.
 - [Precision modes](modes.md#departures-from-the-documented-bounds) explains each departure from a bound.
 """
@@ -85,8 +85,9 @@ def page(results):
         ),
         table(
             "Library functions",
-            "All fp16 and bf16 inputs; in fp32, 10^8 random bit patterns and the edge cases, so those maxima are\n"
-            "lower bounds. The default model. The vendor documents no bound for these [formulas](functions.md).",
+            "All fp16 and bf16 inputs, under the default model. In fp32, 10^8 random bit patterns and the\n"
+            "edge cases, so those maxima are lower bounds. These [formulas](functions.md) have no\n"
+            "documented bound here.",
             ["Function", "Variant", "Type"],
             [function_row(case, result) for case, result in cases if "algo" not in case.get("options", {})],
         ),

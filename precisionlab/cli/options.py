@@ -28,7 +28,7 @@ def setting(text: str) -> Any:
         return text
 
 
-def _settings(_ctx: click.Context, _parameter: click.Parameter, pairs: Sequence[str]) -> dict[str, Any]:
+def settings_of(_ctx: click.Context, _parameter: click.Parameter, pairs: Sequence[str]) -> dict[str, Any]:
     settings = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
@@ -39,7 +39,7 @@ def _settings(_ctx: click.Context, _parameter: click.Parameter, pairs: Sequence[
 
 
 def _intrinsic(ctx: click.Context, parameter: click.Parameter, text: str | None) -> Any:
-    return _settings(ctx, parameter, text.split(",")) if text and "=" in text else text
+    return settings_of(ctx, parameter, text.split(",")) if text and "=" in text else text
 
 
 def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -79,7 +79,7 @@ kernel_options = together(
         "options",
         multiple=True,
         metavar="NAME=VALUE",
-        callback=_settings,
+        callback=settings_of,
         help="Any other option of the op, such as to=fp16. Repeat it for more.",
     ),
 )

@@ -7,19 +7,19 @@ import click
 from precisionlab.cli.input_flags import input_options, pop_inputs
 from precisionlab.cli.options import (
     PATH,
-    _settings,
     chip_options,
     finish,
     json_option,
     kernel_options,
     reference_option,
     scheduler_option,
+    settings_of,
     threads_option,
     with_algo,
 )
 
 _SIDES = ("before", "after")
-_SIDE_OPTION: dict[str, Any] = {"multiple": True, "metavar": "NAME=VALUE", "callback": _settings}
+_SIDE_OPTION: dict[str, Any] = {"multiple": True, "metavar": "NAME=VALUE", "callback": settings_of}
 
 
 @click.command("verify")

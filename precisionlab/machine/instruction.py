@@ -1,9 +1,9 @@
 """One executed instruction, as the dispatch point and its interceptors see it."""
 
-import itertools
+import functools
 import sys
 from collections.abc import Callable, Mapping
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from precisionlab.formats.format import Format
@@ -62,6 +62,11 @@ Interceptor = Callable[[Instruction, Callable[[Instruction], Value]], Value]
 _PLUMBING = ("precisionlab.machine.", "precisionlab.catalog.kernel")
 
 
+@functools.lru_cache(maxsize=256)
+def _columns(code: CodeType) -> list[int]:
+    return [position[2] or 0 for position in code.co_positions()]
+
+
 def call_site(outermost: FrameType | None) -> Site:
     """The calls between the frame `outermost` and the instruction now being issued."""
     frames = []
@@ -69,7 +74,7 @@ def call_site(outermost: FrameType | None) -> Site:
     while frame is not None and frame is not outermost:
         if not frame.f_globals.get("__name__", "").startswith(_PLUMBING):
             code = frame.f_code
-            column = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None))[2]
-            frames.append(Frame(code.co_filename, frame.f_lineno, column or 0, code.co_name, frame.f_lasti))
+            column = _columns(code)[frame.f_lasti // 2]
+            frames.append(Frame(code.co_filename, frame.f_lineno, column, code.co_name, frame.f_lasti))
         frame = frame.f_back
     return tuple(reversed(frames))
