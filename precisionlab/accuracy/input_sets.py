@@ -196,6 +196,10 @@ class _InRange(Sample):
         if not 0 < self.hi - self.lo < math.inf:
             raise LabError(f"{self.kind}: lo must be below hi, and both finite; got {self.lo} and {self.hi}")
 
+    def _reach(self, format: Format) -> tuple[float, float]:
+        """The part of the range that the format can hold. Draws from the rest would pile up on its ends."""
+        return max(self.lo, -format.grid.largest), min(self.hi, format.grid.largest)
+
     def _clamped(self, values: Array, format: Format) -> Array:
         """Into the range, so that rounding to the format cannot leave it."""
         return values if format is FP64 else np.clip(values, *_inner_ends(format, self.lo, self.hi))
@@ -207,8 +211,6 @@ def _inner_ends(format: Format, lo: float, hi: float) -> tuple[float, float]:
     first, last = round_values(ends[:1], format, "ceil")[0], round_values(ends[1:], format, "floor")[0]
     if not lo <= first <= last < hi:
         raise LabError(f"no {format} value lies in [{lo}, {hi})")
-    if max(-lo, hi) > 2 * format.largest:
-        raise LabError(f"[{lo}, {hi}) reaches past {format}, whose largest value is {format.largest:g}")
     return first, last
 
 
@@ -217,7 +219,7 @@ class Uniform(_InRange):
     kind = "uniform"
 
     def draw(self, operand: int, start: int, count: int, format: Format) -> Array:
-        values = random.uniform(self.seed, operand, start, count, self.lo, self.hi)
+        values = random.uniform(self.seed, operand, start, count, *self._reach(format))
         return rounded_to(self._clamped(values if format.is_float else np.floor(values), format), format)
 
 
@@ -236,7 +238,9 @@ class LogUniform(_InRange):
             )
 
     def draw(self, operand: int, start: int, count: int, format: Format) -> Array:
-        values = random.log_uniform(self.seed, operand, start, count, abs(self.lo), abs(self.hi), self.signed)
+        least = 2.0 ** (format.emin - format.fraction_bits)
+        lo, hi = (max(abs(end), least) for end in self._reach(format))
+        values = random.log_uniform(self.seed, operand, start, count, lo, hi, self.signed)
         sizes = self._clamped(np.copysign(values, self.lo), format)
         return rounded_to(np.copysign(sizes, values) if self.signed else sizes, format)
 

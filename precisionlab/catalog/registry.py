@@ -8,6 +8,8 @@ from precisionlab.catalog.library import FUNCTIONS
 from precisionlab.catalog.operators import OPERATORS
 from precisionlab.catalog.references import REFERENCES
 from precisionlab.errors import LabError, choose
+from precisionlab.formats.format import get_format
+from precisionlab.machine.instruction import ALGOS
 
 SECTIONS: dict[str, dict[str, Kernel]] = {
     "instruction": INSTRUCTIONS,
@@ -25,6 +27,10 @@ def op(name: str, /, **options: Any) -> Kernel:
         raise LabError(
             f"{name!r} is a reference, not an op: hold a kernel against it with reference={name!r}"
         )
+    if options.get("algo") is not None:
+        choose("mode (algo)", options["algo"], ALGOS)
+    if "to" in options:
+        get_format(options["to"])
     return CATALOGUE[choose("op", name, CATALOGUE, ALIASES)].bind(**options)
 
 

@@ -24,7 +24,7 @@ class ExactMachine(Machine):
 
     def function(self, name: str, *operands: Operand) -> Any:
         """A real function that the tiers know and no chip has, such as `erf`. For built-in references."""
-        return self._plain("function", *operands, name=name)
+        return self._plain(name, *operands)
 
     def _load(self, data: Array | Number, format: Format) -> Node:
         return Node("data", data.shape, detail=data) if isinstance(data, np.ndarray) else _number(data)
@@ -46,7 +46,7 @@ class ExactMachine(Machine):
             return _reduce_groups(op.rpartition("_")[2], operands[0], options["group"])
         if op in _REWRITES:
             return _REWRITES[op](*operands)
-        return _apply(options["name"] if op == "function" else op, *operands)
+        return _apply(op, *operands)
 
 
 def refuse_without_real_meaning(nodes: list[Node]) -> None:

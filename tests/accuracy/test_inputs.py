@@ -77,6 +77,13 @@ def test_distributions():
     assert (x.mean(), x.std(), np.mean(x > 7)) == pytest.approx((3, 2, 0.0228), rel=0.06)
 
 
+def test_a_range_wider_than_the_format_does_not_pile_up_on_its_ends():
+    for inputs in (pl.inputs.uniform(-1e9, 1e9, 5000), pl.inputs.log_uniform(1e-30, 1e30, 5000)):
+        x = inputs.array("fp16")
+        assert np.isfinite(x).all()
+        assert np.unique(x, return_counts=True)[1].max() < 150
+
+
 def test_edges_hold_what_they_promise():
     a, b = (to_bits(x).tolist() for x in whole(pl.inputs.edges(), FP32, FP32))
     assert {(0x00800000, 0x00800000), (0x007FFFFF, 0x3F800000), (0, 0x007FFFFF)} <= set(
@@ -94,7 +101,7 @@ def test_edges_hold_what_they_promise():
         lambda: pl.inputs.random_bits(1, seed=-1),
         lambda: pl.inputs.uniform(2, 1, 5),
         lambda: pl.inputs.uniform("a", 1, 5),
-        lambda: pl.inputs.uniform(0, 1e9, 5).array("fp16"),
+        lambda: pl.inputs.uniform(1e6, 1e9, 5).array("fp16"),
         lambda: pl.inputs.log_uniform(-1, 1, 5),
         lambda: pl.inputs.normal(0, 1),
         lambda: pl.inputs.exhaustive(2, 1).size((FP16,)),

@@ -224,6 +224,8 @@ def test_steps_on_the_tapered_and_integer_grids():
         (lambda: pl.sweep("exp", inputs=(np.ones(3, "f4"),), threads=0), "threads"),
         (lambda: pl.measure(np.ones(3), reference="exp", inputs=(np.ones(3, "f4"),)), "float64"),
         (lambda: pl.measure(np.ones(4, "f4"), reference="exp", inputs=(np.ones(3, "f4"),)), "shape"),
+        (lambda: pl.op("div", algo="INTRINSIK"), "did you mean 'INTRINSIC'"),
+        (lambda: pl.op("sin"), "is a reference"),
         (lambda: pl.op("div", alog="INTRINSIC"), "did you mean 'algo'"),
     ],
 )
