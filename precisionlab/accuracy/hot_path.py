@@ -17,6 +17,9 @@ from precisionlab.accuracy.counting import (
     MEASURED,
     MISROUNDED,
     Counters,
+    digest_run,
+    flag_subnormals,
+    float32_keys,
     offer,
 )
 from precisionlab.accuracy.scoring import CORRECT, INEXACT, ULP_FRACTION_BITS, ULP_TOLERANCE
@@ -125,22 +128,25 @@ def count_ordinary(
     got: Array,
     direct: tuple[int, Array, Array],
     bounds: tuple[Array, Array],
+    operands: tuple[Array, Array, np.float32],
     keys: Array,
     start: int,
     grid: Grid,
     take_inexact: bool,
     scratch: Scratch,
     to: Counters,
-) -> tuple[Array, int]:
+) -> tuple[Array, int, np.uint64]:
     """Count one piece's ordinary elements. Pieces must come in the order of their indices.
 
-    The exact values are `bounds`, or the `direct` (op, a, b). Returns the places of the uncounted
-    elements, followed by those of counted ones that are now among the worst; and how many are uncounted.
+    The exact values are `bounds`, or the `direct` (op, a, b). If `keys` is empty they come from `operands`:
+    the first, the second if not empty, and their smallest normal. Returns the places of the uncounted
+    elements, followed by those of counted ones that are now among the worst; how many are uncounted; and
+    the digest of all.
     """
     (op, a, b), (cells, gates) = direct, scratch
     max_ulps, worst_ulps, worst_index = to.max_ulps, to.worst_ulps, to.worst_index
     places, errors, gated = np.empty(_TILE, np.uint32), np.empty(_TILE, np.int32), np.empty(_TILE, np.int64)
-    lo, hi = np.empty(_TILE), np.empty(_TILE)
+    lo, hi, own_keys, digest = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE, np.uint16), np.uint64(0)
     others, unusual = np.empty(got.size + worst_index.size, np.int64), 0
     for first in range(0, got.size, _TILE):
         count = min(_TILE, got.size - first)
@@ -151,7 +157,11 @@ def count_ordinary(
         else:
             enclose_directly(op, a[tile], b[tile], lo[:count], hi[:count])
             _measure_tile(y, lo, hi, grid, errors)
-        _sort_tile(y, keys[tile], grid, take_inexact, errors, places)
+        if not keys.size:
+            float32_keys(operands[0][tile], operands[2], own_keys)
+            flag_subnormals(operands[1][tile], operands[2], own_keys)
+        _sort_tile(y, keys[tile] if keys.size else own_keys, grid, take_inexact, errors, places)
+        digest += digest_run(y, start + first)
         found = _add_tile(count, places, errors, cells, gates, gated)
         # Where errors rise steadily the last are the worst: taking them first spares shifting the list.
         rising = found > 1 and errors[gated[found - 1]] > errors[gated[0]]
@@ -174,7 +184,7 @@ def count_ordinary(
         if index >= start:
             others[listed] = index - start
             listed += 1
-    return others[:listed].copy(), unusual
+    return others[:listed].copy(), unusual, digest
 
 
 @jit

@@ -13,7 +13,7 @@ from precisionlab.accuracy.scoring import CLASSES, INEXACT, Scores, score
 from precisionlab.accuracy.statistics import ZERO_EXPONENT, Element, Row, Totals
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import encode, hex_of, widen
-from precisionlab.formats.format import Array, format_of
+from precisionlab.formats.format import FP64, Array, format_of
 from precisionlab.machine.value import UNDEFINED
 from precisionlab.reference.truth import Formula, FormulaTruth, Truth, carry_on
 
@@ -23,7 +23,8 @@ _UNDEFINED_VALUE = math.pi
 _SCORING_BATCH = 1 << 20
 _MOST_WAITING_BLOCKS, _FEW = 64, 1024
 
-_NOT_DIRECT = hot_path.NOT_DIRECT, np.empty(0, np.float32), np.empty(0, np.float32)
+_NO_VALUES = np.empty(0, np.float32)
+_NOT_DIRECT = hot_path.NOT_DIRECT, _NO_VALUES, _NO_VALUES
 _NO_BOUNDS = np.empty(0), np.empty(0)
 
 
@@ -61,6 +62,16 @@ def operand_keys(output: Output) -> Array | None:
     return keys
 
 
+def _key_sources(output: Output, got: Array) -> tuple[tuple[Array, Array, np.float32], Array]:
+    """The `operands` and `keys` of the hot path, which makes the keys itself in the usual cases."""
+    formats = set(map(format_of, output.operands))
+    if len(output.operands) > 2 or len(formats) > 1 or any(not f.is_float or f is FP64 for f in formats):
+        return (_NO_VALUES, _NO_VALUES, np.float32(0)), np.asarray(operand_keys(output))
+    values = [flat(widen(operand)) for operand in output.operands] or [got]
+    limit = np.float32(formats.pop().smallest_normal if formats else 0)
+    return (values[0], values[1] if len(values) > 1 else _NO_VALUES, limit), np.empty(0, np.uint16)
+
+
 def score_output(
     output: Output, truth: Truth, places: Array | None = None, checkpoint: Callable[[], None] = carry_on
 ) -> Scores:
@@ -93,7 +104,6 @@ class Tally:
 
     def add(self, output: Output, truth: Truth) -> None:
         got = flat(widen(output.values))
-        self._add_digest(output, got)
         places, uncounted = self._count_ordinary(output, got, truth)
         if isinstance(truth, FormulaTruth):
             self._formula = truth.formula
@@ -107,30 +117,30 @@ class Tally:
         newcomers = output.places_of(self._newcomers())
         self._describe(output.at(newcomers), score_output(output, truth, newcomers, self._checkpoint))
 
-    def _add_digest(self, output: Output, got: Array) -> None:
-        if output.marks is None and output.indices is None:
-            self._digest += int(counting.digest_run(got, output.start))
-            return
+    def _set_all_aside(self, output: Output, got: Array) -> tuple[Array, int]:
         places = output.scored_places()
         part, values = output.at(places), got[places].astype(np.float64)
         if part.marks is not None:
             values[part.marks & UNDEFINED != 0] = _UNDEFINED_VALUE
         self._digest += int(counting.digest_scattered(values, output.index_at(places)))
+        return places, places.size
 
     def _count_ordinary(self, output: Output, got: Array, truth: Truth) -> tuple[Array, int]:
         """Count what the hot path can; return the places set aside, and how many of them are uncounted."""
         format = output.format
         if output.marks is not None or output.indices is not None or format.tapered or not format.is_float:
-            places = output.scored_places()
-            return places, places.size
-        operands = operand_keys(output)
+            return self._set_all_aside(output, got)
         direct = truth.direct() if isinstance(truth, FormulaTruth) else None
-        # The hot path keeps no witnesses, and without operands it goes by y's exponent, which must be c's.
-        take_inexact = operands is not None and bool(self._counters.first_index[0, INEXACT] >= 0)
-        keys = counting.keys_of(got, 0.0) if operands is None else operands
         bounds = _NO_BOUNDS if direct else (truth.lo, truth.hi)
+        # The hot path keeps no witnesses, and without operands it goes by y's exponent, which must be c's.
+        take_inexact = bool(output.operands) and bool(self._counters.first_index[0, INEXACT] >= 0)
         settings = output.start, format.grid, take_inexact, self._scratch, self._counters
-        return hot_path.count_ordinary(got, direct or _NOT_DIRECT, bounds, keys, *settings)
+        operands, keys = _key_sources(output, got)
+        places, uncounted, digest = hot_path.count_ordinary(
+            got, direct or _NOT_DIRECT, bounds, operands, keys, *settings
+        )
+        self._digest += int(digest)
+        return places, uncounted
 
     def _score_waiting(self) -> None:
         if self._formula is None or not self._waiting:

@@ -73,7 +73,7 @@ def test_the_hot_path_equals_the_general_scorer(reference, dtype, monkeypatch):
     monkeypatch.setattr(layouts, "PIECE", 1 << 13)
     fast = pl.measure(y, reference=reference, inputs=operands, threads=1)
     monkeypatch.setattr(
-        tally.Tally, "_count_ordinary", lambda _, __, got, ___: (np.arange(got.size), got.size)
+        tally.Tally, "_count_ordinary", lambda self, output, got, _: self._set_all_aside(output, got)
     )
     assert fast.to_data() == pl.measure(y, reference=reference, inputs=operands, threads=1).to_data()
 
