@@ -139,13 +139,35 @@ def _keeping_float32(ufunc: np.ufunc, general: Routine) -> Routine:
     return lambda a: (ufunc(a[0]),) * 2 if is_float32_data(a) else general(a)
 
 
+_mul_intervals = binary(intervals.mul)
+_exp_intervals, _exp_points = unary(elementary.exp), point_loop(elementary.exp_point)
+
+
+def _mul(a: Bounds, b: Bounds) -> Bounds:
+    """A product of float32 data is exact: one array serves as both its ends."""
+    if not (is_float32_data(a) and is_float32_data(b)):
+        return _mul_intervals(a, b)
+    with np.errstate(invalid="ignore"):
+        product = np.multiply(a[0], b[0], dtype=np.float64)
+    return product, product
+
+
+def _exp(a: Bounds) -> Bounds:
+    """Its argument is often such a product, which needs one evaluation and not two."""
+    if a[0] is not a[1]:
+        return _exp_intervals(a)
+    out = blank(a[0].size)
+    _exp_points(a[0], *out)
+    return out
+
+
 ROUTINES: dict[str, Routine] = {
     "add": binary(intervals.add, intervals.add_points),
     "sub": binary(intervals.sub, intervals.sub_points),
-    "mul": binary(intervals.mul, intervals.mul_points),
+    "mul": _mul,
     "div": binary(intervals.div, intervals.div_points),
     "sqrt": unary(intervals.sqrt, intervals.sqrt_point),
-    "exp": unary(elementary.exp, elementary.exp_point),
+    "exp": _exp,
     "ln": unary(elementary.ln, elementary.ln_point),
     "neg": _keeping_float32(np.negative, unary(intervals.neg)),
     "abs": _keeping_float32(np.absolute, unary(intervals.absolute)),

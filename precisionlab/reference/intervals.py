@@ -208,11 +208,6 @@ def sub_points(a: float, b: float) -> Interval:
 
 
 @inline
-def mul_points(a: float, b: float) -> Interval:
-    return a * b, a * b
-
-
-@inline
 def div_points(a: float, b: float) -> Interval:
     quotient = a / b
     side = fma(-quotient, b, a) * b

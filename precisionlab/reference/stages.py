@@ -18,6 +18,7 @@ from precisionlab.reference.loops import Bounds, blank, in_float64
 
 # A shared value that takes more operations than this is stored, not computed again by each stage.
 _RECOMPUTE_LIMIT = 32
+_PART = BLOCK // 4
 
 
 class Stage:
@@ -46,6 +47,19 @@ class Stage:
             for operand in finished:
                 del values[operand]
         return values[self.root]
+
+    def run_in_parts(self, leaves: Sequence[Bounds], size: int) -> Bounds:
+        """Float64 bounds from long flat leaves, with the values between the steps kept in the cache."""
+        if size <= _PART or len(self._steps) <= 1:
+            return in_float64(self.run(leaves, size))
+        lo, hi = blank(size)
+        for start in range(0, size, _PART):
+            part = slice(start, start + _PART)
+            parts = [
+                (ends[part],) * 2 if ends is upper else (ends[part], upper[part]) for ends, upper in leaves
+            ]
+            lo[part], hi[part] = in_float64(self.run(parts, min(_PART, size - start)))
+        return lo, hi
 
 
 def enclose(root: Node) -> Bounds:

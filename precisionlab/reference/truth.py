@@ -16,7 +16,7 @@ from precisionlab.reference.demand import Demand, Tier
 from precisionlab.reference.direct import DIRECT_OPS
 from precisionlab.reference.graph import Node, ancestors
 from precisionlab.reference.intervals import INF, NAN, TINY, Interval
-from precisionlab.reference.loops import Bounds, in_float64
+from precisionlab.reference.loops import Bounds
 from precisionlab.reference.machine import refuse_without_real_meaning
 from precisionlab.reference.precise_tier import MPMATH_LOCK, PRECISIONS, PreciseTier
 from precisionlab.reference.stages import Stage, enclose
@@ -121,7 +121,7 @@ class FormulaTruth(Truth):
             raise AttributeError(name)
         stage, size = self.formula.stage, next(iter(self._data.values())).size
         leaves = [fast_tier.load(self._data[leaf]) for leaf in stage.leaves]
-        self.lo, self.hi = in_float64(stage.run(leaves, size))
+        self.lo, self.hi = stage.run_in_parts(leaves, size)
         return self.lo if name == "lo" else self.hi
 
 
