@@ -54,7 +54,7 @@ def peak_megabytes():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=float, default=5e8, help="inputs in each timed sweep")
+    parser.add_argument("--count", type=float, default=2e8, help="inputs in each timed sweep")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--memory", type=float, nargs="+", default=[1e8, 1e9], help="sizes to weigh")
     parser.add_argument("--weigh", type=int, help=argparse.SUPPRESS)
