@@ -2,11 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from precisionlab.accuracy.scoring import CLASSES, ULP_FRACTION_BITS
+from precisionlab.errors import LabError
+from precisionlab.formats.format import Array
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,19 +54,53 @@ class Row(NamedTuple):
     max_ulp: float = 0.0
     max_steps: int = 0
 
-    def merged(self, other: "Row") -> "Row":
-        return Row(
-            self.elements + other.elements,
-            self.misrounded + other.misrounded,
-            self.measured + other.measured,
-            self.ulp_sum + other.ulp_sum,
-            max(self.max_ulp, other.max_ulp),
-            max(self.max_steps, other.max_steps),
-        )
-
     @property
     def mean_ulp(self) -> float:
         return self.ulp_sum / (self.measured << ULP_FRACTION_BITS) if self.measured else 0.0
+
+
+class Rows(Mapping[int, Row]):
+    """The Row of each exponent that has elements, kept as columns, which merge at little cost."""
+
+    def __init__(self, sums: Array | None = None, maxima: Array | None = None) -> None:
+        size = NONFINITE_EXPONENT - ZERO_EXPONENT + 1
+        self._sums = np.zeros((4, size), object) if sums is None else sums
+        """Row's first four fields, as Python integers."""
+        self._maxima = np.zeros((2, size)) if maxima is None else maxima
+
+    @classmethod
+    def of(cls, rows: Iterable[Sequence[Any]]) -> "Rows":
+        """From (exponent, *Row) for each."""
+        table = cls()
+        for exponent, *fields in rows:
+            if not ZERO_EXPONENT <= exponent <= NONFINITE_EXPONENT:
+                raise LabError(f"no format has the exponent {exponent}")
+            row, place = Row(*fields), exponent - ZERO_EXPONENT
+            table._sums[:, place], table._maxima[:, place] = row[:4], row[4:]
+        return table
+
+    def merged(self, other: "Rows") -> "Rows":
+        return Rows(self._sums + other._sums, np.maximum(self._maxima, other._maxima))
+
+    @property
+    def overall(self) -> Row:
+        return _row(self._sums.sum(axis=1), self._maxima.max(axis=1))
+
+    def __getitem__(self, exponent: int) -> Row:
+        place = exponent - ZERO_EXPONENT
+        if not (0 <= place < self._sums.shape[1] and self._sums[0, place]):
+            raise KeyError(exponent)
+        return _row(self._sums[:, place], self._maxima[:, place])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter((np.flatnonzero(self._sums[0]) + ZERO_EXPONENT).tolist())
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._sums[0]))
+
+
+def _row(sums: Array, maxima: Array) -> Row:
+    return Row._make((*sums.tolist(), float(maxima[0]), int(maxima[1])))
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,21 +109,18 @@ class Totals:
 
     classes: Mapping[str, int] = field(default_factory=dict)
     bins: Mapping[int, int] = field(default_factory=dict)
-    rows: Mapping[int, Row] = field(default_factory=dict)
+    rows: Rows = field(default_factory=Rows)
     worst: tuple[Element, ...] = ()
     witnesses: tuple[Element, ...] = ()
     """The first element of each class but `correct`."""
 
     def merged(self, other: "Totals") -> "Totals":
-        rows = dict(self.rows)
-        for exponent, row in other.rows.items():
-            rows[exponent] = rows[exponent].merged(row) if exponent in rows else row
         worst = sorted(self.worst + other.worst, key=lambda element: (-(element.ulp or 0), element.index_))
         firsts = {element.category: element for element in sorted(self.witnesses + other.witnesses)[::-1]}
         return Totals(
             Counter(self.classes) + Counter(other.classes),
             Counter(self.bins) + Counter(other.bins),
-            rows,
+            self.rows.merged(other.rows),
             tuple(worst[:WORST_KEPT]),
             tuple(firsts[name] for name in CLASSES if name in firsts),
         )
@@ -106,8 +141,7 @@ class Totals:
             tuple(Element(index, tuple(operands), *rest) for index, operands, *rest in data[key])
             for key in ("worst", "witnesses")
         )
-        rows = {exponent: Row(*row) for exponent, *row in data["rows"]}
-        return cls(dict(data["classes"]), dict(data["bins"]), rows, worst, witnesses)
+        return cls(dict(data["classes"]), dict(data["bins"]), Rows.of(data["rows"]), worst, witnesses)
 
 
 class Statistics:
@@ -115,8 +149,7 @@ class Statistics:
 
     def __init__(self, totals: Totals) -> None:
         self._totals = totals
-        *summed, ulps, steps = zip(Row(), *totals.rows.values(), strict=True)
-        overall = Row._make((*map(sum, summed), max(ulps), max(steps)))
+        overall = totals.rows.overall
         self.count = overall.elements
         self.misrounded = overall.misrounded
         self.max_ulp = overall.max_ulp

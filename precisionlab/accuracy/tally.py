@@ -10,7 +10,7 @@ import numpy as np
 from precisionlab.accuracy import counting, hot_path
 from precisionlab.accuracy.outputs import Output, joined
 from precisionlab.accuracy.scoring import CLASSES, INEXACT, Scores, score
-from precisionlab.accuracy.statistics import ZERO_EXPONENT, Element, Row, Totals
+from precisionlab.accuracy.statistics import Element, Rows, Totals
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import encode, hex_of, widen
 from precisionlab.formats.format import FP64, Array, format_of
@@ -184,13 +184,12 @@ class Tally:
 
     def _totals(self, region: int) -> Totals:
         counters = self._counters
-        keys = 2 * np.flatnonzero(counters.rows[region::2, counting.ELEMENTS]) + region
-        elements, misrounded, measured, max_steps = counters.rows[keys].T.tolist()
-        limbs, ulp_sums = counters.ulp_sums[keys], np.zeros(keys.size, object)
-        for place in np.flatnonzero(limbs.any(axis=0)).tolist():
-            ulp_sums += limbs[:, place].astype(object) << (counting.LIMB_BITS * place)
-        columns = elements, misrounded, measured, ulp_sums, counters.max_ulps[keys].tolist(), max_steps
-        rows = dict(zip((keys // 2 + ZERO_EXPONENT).tolist(), map(Row, *columns), strict=True))
+        counts, limbs = counters.rows[region::2].T, counters.ulp_sums[region::2].T
+        sums = np.zeros((4, counts.shape[1]), object)
+        sums[:3] = counts[[counting.ELEMENTS, counting.MISROUNDED, counting.MEASURED]]
+        for place in np.flatnonzero(limbs.any(axis=1)).tolist():
+            sums[3] += limbs[place].astype(object) << (counting.LIMB_BITS * place)
+        rows = Rows(sums, np.stack([counters.max_ulps[region::2], counts[counting.MAX_STEPS]]))
         worst, witnesses = (
             tuple(self._elements[index] for index in indices[region].tolist() if index >= 0)
             for indices in (counters.worst_index, counters.first_index)
