@@ -23,7 +23,7 @@ from precisionlab.accuracy.counting import (
     offer,
 )
 from precisionlab.accuracy.scoring import CORRECT, INEXACT, ULP_FRACTION_BITS, ULP_TOLERANCE
-from precisionlab.compiler import bits32, bits64, float64_of, fma, jit
+from precisionlab.compiler import bits32, bits64, float64_of, fma, inline, jit
 from precisionlab.formats.format import Array, Grid
 from precisionlab.formats.rounding import exponent_of, power_of_two
 from precisionlab.reference.direct import enclose_directly
@@ -31,6 +31,7 @@ from precisionlab.reference.direct import enclose_directly
 NOT_DIRECT = -1
 
 _TILE = 1024
+_ROOM = _TILE + 32
 _UNIT = 2.0**ULP_FRACTION_BITS
 _BIN_SHIFT = ULP_FRACTION_BITS - 4
 _HALF = 1 << (ULP_FRACTION_BITS - 1)
@@ -123,6 +124,12 @@ def _add_tile(count: int, places: Array, errors: Array, cells: Array, gates: Arr
     return int(np.int64(found))
 
 
+@inline
+def _aligned(room: Array) -> Array:
+    """A tile that starts on a cache line, so that no vector straddles two."""
+    return room[(64 - np.int64(room.ctypes.data) % 64) % 64 // room.itemsize :][:_TILE]
+
+
 @jit
 def count_ordinary(
     got: Array,
@@ -145,8 +152,13 @@ def count_ordinary(
     """
     (op, a, b), (cells, gates) = direct, scratch
     max_ulps, worst_ulps, worst_index = to.max_ulps, to.worst_ulps, to.worst_index
-    places, errors, gated = np.empty(_TILE, np.uint32), np.empty(_TILE, np.int32), np.empty(_TILE, np.int64)
-    lo, hi, own_keys, digest = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE, np.uint16), np.uint64(0)
+    places, errors = _aligned(np.empty(_ROOM, np.uint32)), _aligned(np.empty(_ROOM, np.int32))
+    lo, hi, own_keys = (
+        _aligned(np.empty(_ROOM)),
+        _aligned(np.empty(_ROOM)),
+        _aligned(np.empty(_ROOM, np.uint16)),
+    )
+    gated, digest = np.empty(_TILE, np.int64), np.uint64(0)
     others, unusual = np.empty(got.size + worst_index.size, np.int64), 0
     for first in range(0, got.size, _TILE):
         count = min(_TILE, got.size - first)
