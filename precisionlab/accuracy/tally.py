@@ -12,7 +12,7 @@ from precisionlab.accuracy.outputs import Output, joined
 from precisionlab.accuracy.scoring import CLASSES, INEXACT, Scores, score
 from precisionlab.accuracy.statistics import Element, Rows, Totals
 from precisionlab.formats.arrays import flat
-from precisionlab.formats.bits import encode, hex_of, widen
+from precisionlab.formats.bits import encode, hex_of, to_float64, widen
 from precisionlab.formats.format import FP64, Array, format_of
 from precisionlab.machine.value import UNDEFINED
 from precisionlab.reference.truth import Formula, FormulaTruth, Truth, carry_on
@@ -119,7 +119,7 @@ class Tally:
 
     def _set_all_aside(self, output: Output, got: Array) -> tuple[Array, int]:
         places = output.scored_places()
-        part, values = output.at(places), got[places].astype(np.float64)
+        part, values = output.at(places), to_float64(got[places])
         if part.marks is not None:
             values[part.marks & UNDEFINED != 0] = _UNDEFINED_VALUE
         self._digest += int(counting.digest_scattered(values, output.index_at(places)))
