@@ -188,9 +188,8 @@ def count_ordinary(
                 if ulp >= worst_ulps[key & 1, -1]:
                     offer(worst_ulps, worst_index, key & 1, ulp, start + first + i)
                 gates[key] = max(min(max_ulps[key], worst_ulps[key & 1, -1], 2.0) * _UNIT, _NONFINITE)
-        if (first + count) % _ELEMENTS_PER_CELL == 0:
+        if (first + count) % _ELEMENTS_PER_CELL == 0 or first + count == got.size:
             _empty_cells(cells, to)
-    _empty_cells(cells, to)
     listed = unusual
     for index in worst_index.flat:
         if index >= start:
@@ -207,12 +206,14 @@ def _empty_cells(cells: Array, to: Counters) -> None:
         finite = kind != _NONFINITE_KIND
         steps = int(finite and kind > _LAST_CORRECT_KIND)
         words, count = cells[line * _ROWS : (line + 1) * _ROWS], 0
-        for row in range(_ROWS if words.sum() else 0):
+        for row in range(_ROWS if np.count_nonzero(words) else 0):
             key, word = 2 * row + region, words[row]
+            if word == 0:
+                continue
             elements = (word + (0 if finite else _ONE - 1)) >> 46
             count += elements
             rows[key, ELEMENTS] += elements
-            if finite and elements:
+            if finite:
                 rows[key, MISROUNDED] += steps * elements
                 rows[key, MEASURED] += elements
                 rows[key, MAX_STEPS] = max(rows[key, MAX_STEPS], steps)

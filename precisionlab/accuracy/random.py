@@ -39,7 +39,8 @@ def words(seed: int, stream: int, start: int, count: int) -> Array:
     draws = np.empty((count + (start & 1) + 1) // 2, np.uint64)
     state = _state(seed, stream, start // 2)
     for i in range(draws.size):
-        draws[i] = mix(state + np.uint64(i) * GOLDEN)
+        draws[i] = mix(state)
+        state += GOLDEN
     return draws.view(np.uint32)[start & 1 : (start & 1) + count]
 
 

@@ -151,7 +151,8 @@ class Unit:
             return narrow_by(np.sqrt(self.values(operand)), FP16, self._plan("sqrt"))
 
     def _function(self, name: str, x: Array, mode: int) -> Array:
-        return narrow(round_function(name, self.values(x), self.format, mode, flush=self.flush), self.format)
+        values = round_function(name, self.values(x), self.format, mode, flush=self.flush)
+        return values.view(np.uint32) if self.format is FP32 else narrow(values, self.format)
 
     def exp(self, x: Array) -> Array:
         return self._function("exp", x, self.models.rounding("exp"))
