@@ -5,7 +5,8 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from tqdm import tqdm
@@ -76,16 +77,41 @@ def _on_threads(task: Task[Outcome], spans: Iterable[Span], threads: int) -> Out
         if abandoned.is_set():
             raise CancelledError
 
-    waiting, running = iter(spans), dict[Future[Outcome], Span]()
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            while True:
-                # Only a few are queued at a time, so memory does not grow with the job.
-                for span in itertools.islice(waiting, 2 * threads - len(running)):
-                    running[pool.submit(task, *span, checkpoint)] = span
-                if not running:
-                    return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield [running.pop(future)], future.result()
-        finally:
-            abandoned.set()
+    # Not concurrent.futures: a Ctrl-C inside its `wait` can leave a future locked, and its thread stuck.
+    queued: SimpleQueue[Span | None] = SimpleQueue()
+    answers: SimpleQueue[tuple[Span, Outcome] | BaseException] = SimpleQueue()
+
+    def work() -> None:
+        while (span := queued.get()) is not None and not abandoned.is_set():
+            try:
+                answers.put((span, task(*span, checkpoint)))
+            except BaseException as error:
+                answers.put(error)
+
+    waiting, running, workers = iter(spans), 0, list[threading.Thread]()
+    try:
+        while True:
+            # Only a few are queued at a time, so memory does not grow with the job.
+            for span in itertools.islice(waiting, 2 * threads - running):
+                queued.put(span)
+                running += 1
+                if len(workers) < threads:
+                    workers.append(threading.Thread(target=work, daemon=True))
+                    workers[-1].start()
+            if not running:
+                return
+            try:
+                # With no timeout, a Ctrl-C that lands on another thread would wait for a task to end.
+                answer = answers.get(timeout=0.1)
+            except Empty:
+                continue
+            if isinstance(answer, BaseException):
+                raise answer
+            running -= 1
+            yield [answer[0]], answer[1]
+    finally:
+        abandoned.set()
+        for _ in workers:
+            queued.put(None)
+        for worker in filter(threading.Thread.is_alive, workers):
+            worker.join()
