@@ -27,6 +27,8 @@ _UNDEFINED_VALUE = math.pi
 # Unusual elements are scored this many at a time, so that those in doubt can share the sums behind them.
 _SCORING_BATCH = 1 << 20
 _MOST_WAITING_BLOCKS, _FEW = 64, 1024
+# Compiling the hot path takes far longer than scoring this many elements without it.
+SMALL_OUTPUT = 1 << 17
 
 _NO_VALUES = np.empty(0, np.float32)
 _NOT_DIRECT = hot_path.NOT_DIRECT, _NO_VALUES, _NO_VALUES
@@ -158,6 +160,8 @@ class Tally:
         """Count what the hot path can; return the places set aside, and how many of them are uncounted."""
         format = output.format
         if output.marks is not None or output.indices is not None or format.tapered or not format.is_float:
+            return self._set_all_aside(output, got)
+        if output.start + got.size <= SMALL_OUTPUT:
             return self._set_all_aside(output, got)
         direct = enclosure.direct() if isinstance(enclosure, FormulaEnclosure) else None
         bounds = _NO_BOUNDS if direct else (enclosure.lo, enclosure.hi)

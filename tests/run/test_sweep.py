@@ -68,6 +68,7 @@ def test_every_figure_equals_the_plain_scorer(name, dtype):
 @pytest.mark.parametrize("dtype", [*DTYPES, ml_dtypes.float8_e5m2, ml_dtypes.float8_e4m3fn])
 @pytest.mark.parametrize("reference", ["div", "exp", "ln", "mul", sigmoid], ids=str)
 def test_the_hot_path_equals_the_general_scorer(reference, dtype, monkeypatch):
+    monkeypatch.setattr(tally, "SMALL_OUTPUT", 0)
     inputs = pl.inputs.edges() + pl.inputs.random_bits(60_000) + pl.inputs.normal(30_000)
     operands = operands_of(inputs, dtype, 1 + (reference in ("div", "mul")))
     y = damaged(pl.correctly_rounded(reference, *operands))
