@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from precisionlab.core.errors import LabError as LabError
     from precisionlab.core.errors import Unsupported as Unsupported
     from precisionlab.frontends.ascendc.subject import ascendc as ascendc
+    from precisionlab.frontends.golden import golden as golden
+    from precisionlab.frontends.tensors import to_torch as to_torch
     from precisionlab.io.loading import load as load
     from precisionlab.program.kernel import Kernel as Kernel
     from precisionlab.program.kernel import kernel as kernel
@@ -46,6 +48,7 @@ _HOMES = {
     "blame": "tools.blame.tool",
     "correctly_rounded": "tools.correctly_rounded",
     "error_map": "tools.error_map.tool",
+    "golden": "frontends.golden",
     "hunt": "tools.hunt.tool",
     "explain": "tools.explain.tool",
     "kernel": "program.kernel",
@@ -53,6 +56,7 @@ _HOMES = {
     "measure": "tools.sweep",
     "op": "catalog.registry",
     "sweep": "tools.sweep",
+    "to_torch": "frontends.tensors",
     "trace": "tools.trace.tool",
     "verify": "tools.verify.tool",
 }

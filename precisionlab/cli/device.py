@@ -74,8 +74,9 @@ def _check(
         return Outcome(index.view(), index.to_data(), index.status)
     if subject is None or not inputs:
         raise click.UsageError(f"Missing option '{'--input' if subject else '--op'}'.")
-    kernel = sources.subject(subject, shared.pop_options(flags))
-    checked = check(output, kernel, inputs, reference=sources.reference(reference), **judging, **flags)
+    kernel = sources.subject(subject, shared.pop_options(flags), flags.pop("subject_as"))
+    exact = sources.reference(reference, flags.pop("reference_as"))
+    checked = check(output, kernel, inputs, reference=exact, **judging, **flags)
     if html is not None:
         write_atomically(html, as_page(check_view(checked, 16)))
     data = {"format": "precisionlab-check", **checked.explanation.to_data()}

@@ -63,11 +63,11 @@ def _eval(
 
     sources = Sources()
     found = evaluate(
-        sources.subject(subject, shared.pop_options(flags)),
+        sources.subject(subject, shared.pop_options(flags), flags.pop("subject_as")),
         operands,
         dtype,
         chip=shared.pop_chip(flags),
-        reference=sources.reference(reference),
+        reference=sources.reference(reference, flags.pop("reference_as")),
     )
     return Outcome(evaluation_view(found), found)
 

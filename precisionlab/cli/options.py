@@ -55,7 +55,15 @@ scheduler_option = click.option(
 case_option = click.option(
     "--case", "patterns", multiple=True, metavar="NAME", help="Only this case, or those that match: 'div-*'."
 )
-reference_option = click.option("--reference", help="A function's name, FILE.py:NAME or MODULE:NAME.")
+_READING = click.Choice(["torch", "numpy", "torch64", "numpy64"], case_sensitive=False)
+reference_option = together(
+    click.option("--reference", help="A function's name, FILE.py:NAME, MODULE:NAME, or values in FILE.npy."),
+    click.option(
+        "--reference-as",
+        type=_READING,
+        help="Trace that function, which certifies it; or call it in float64.  [default: on mpmath numbers]",
+    ),
+)
 
 
 def named_options(help: str) -> Callable[[Any], Any]:
@@ -65,6 +73,11 @@ def named_options(help: str) -> Callable[[Any], Any]:
 
 
 kernel_options = together(
+    click.option(
+        "--subject-as",
+        type=_READING,
+        help="Trace a plain function, for the chip; or call it in float64.  [default: call it as it is]",
+    ),
     click.option("--algo", "--mode", help="The mode, such as PRECISION_0ULP_FTZ_FALSE, or a cast's floor."),
     named_options("Any other option of the op, such as to=fp16. Repeat it for more."),
 )

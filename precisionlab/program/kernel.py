@@ -54,6 +54,9 @@ def packed(arrays: dict[str, Array], container: type | None) -> Any:
 class Kernel:
     """A function `f(m, *inputs, **options)`, with options bound. Make one with `kernel` or `op`."""
 
+    is_golden = False
+    """Whether it is a user's torch or NumPy function, traced."""
+
     def __init__(
         self,
         function: Callable[..., Any],
@@ -94,9 +97,13 @@ class Kernel:
         parameters = self._signature.parameters
         return option in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
-    def options_for(self, reference: "Kernel") -> dict[str, Any]:
+    def lacks(self, option: str) -> bool:
+        """Whether it has a parameter of this name, and no value of its own for it."""
+        return option in self._signature.parameters and option not in self.options
+
+    def options_for(self, reference: Any) -> dict[str, Any]:
         """What a reference that is named beside this kernel, and not by it, takes from it."""
-        return {}
+        return {name: x for name, x in self.options.items() if reference.is_golden and reference.lacks(name)}
 
     def is_static(self, position: int) -> bool:
         """Whether the input at this position reaches the kernel as it is, and not as an opaque value."""
@@ -227,7 +234,8 @@ def kernel(function: Callable[..., Any] | None = None, /, **settings: Any) -> An
     """Make a Kernel of `f(m, *inputs, **options)`, where `m` has the instructions. `f` runs once for a job.
 
     reference: what to hold it against, if not the kernel itself run exactly: a function's name,
-        another Kernel (which gets the bound options that it accepts), or a callable on mpmath numbers.
+        another Kernel or a golden (they get the bound options that they accept), or a callable on
+        mpmath numbers.
     static: inputs that reach the kernel as given (counts, shapes, seeds), not as opaque values.
     batch_axis: an axis of the outputs and of the largest inputs along which results are independent,
         so that large arrays can be split.

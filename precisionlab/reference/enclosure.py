@@ -206,6 +206,7 @@ class MpmathFormula:
             return mpmath.mpf(NAN)
         except (TypeError, AttributeError) as error:
             raise LabError(
-                f"a callable reference must take {len(row)} mpmath number(s) and return one: {error}"
+                f"a callable reference must take {len(row)} mpmath number(s) and return one: {error}. For "
+                "a torch or NumPy function, use pl.from_torch, pl.from_numpy or pl.golden (--reference-as)"
             ) from error
         return value.real if value.imag == 0 else mpmath.mpf(NAN)

@@ -1,7 +1,7 @@
 """Subjects, their inputs and their reference, checked and traced once."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,22 @@ from precisionlab.core.errors import LabError, ShapeError
 from precisionlab.formats.arrays import Shape
 from precisionlab.formats.format import FormatLike, dtype_name, format_of
 from precisionlab.formats.host import require_ieee_host
+from precisionlab.frontends.golden import Golden
 from precisionlab.inputs.sets import InputSet
 from precisionlab.program.evidence import weakest
 from precisionlab.program.kernel import Kernel, Traced
 from precisionlab.program.moves import common_shape
 from precisionlab.program.program import Program
 from precisionlab.run import references, subjects
+from precisionlab.run.goldens import GoldenValues
 from precisionlab.run.layouts import Block, Shaped, Stream, streams
 from precisionlab.run.operands import as_input_set, generated_formats, given_operands
 from precisionlab.run.scored import ScoredBlock, Side
 from precisionlab.run.subjects import Recorded, Subject, label_of
 from precisionlab.run.summaries import Partial
 from precisionlab.scoring.result import Result, Setup
+
+_FEW = 128
 
 
 class Job:
@@ -49,7 +53,7 @@ class Job:
         self.chip = as_chip(chip)
         self._traced: list[tuple[Kernel, Traced]] = []
         kernels = [subject for subject in self.subjects if isinstance(subject, Kernel)]
-        if kernels and isinstance(reference, Kernel) and all(reference is not own for own in kernels):
+        if kernels and isinstance(reference, Kernel | Golden) and all(reference is not k for k in kernels):
             reference = reference.bind(**kernels[-1].options_for(reference))
         self.reference = references.find_reference(reference, kernels[-1] if kernels else None)
         if isinstance(self.reference, Kernel):
@@ -60,6 +64,7 @@ class Job:
         )
         """The user's arrays, where the inputs are not generated."""
         self._traced_on: Sequence[Any] = self.operands
+        self._golden: GoldenValues | None = None
         self.layout = (
             self._generate(self.input_set, dtype, kernels) if self.input_set else self._cut(kernels, whole)
         )
@@ -83,16 +88,18 @@ class Job:
             cores=chip.cores,
             generated=self.input_set is not None,
         )
+        if self._golden:
+            return traced._replace(program=_scored_part(traced.program, self._golden.names))
         if kernel is self.reference or not isinstance(self.reference, Kernel):
             return traced
-        return traced._replace(program=_scored_part(traced.program, self.program(self.reference)))
+        return traced._replace(program=_scored_part(traced.program, self.program(self.reference).outputs))
 
     def program(self, kernel: Kernel, chip: Chip | None = None) -> Program:
         return self.traced(kernel, chip).program
 
     def _exact(self) -> Any:
         if not isinstance(self.reference, Kernel):
-            return self.reference
+            return self._golden or self.reference
         program = self.program(self.reference)
         if "is_chip" in program.guards:
             program = self.reference.trace(None, self._traced_on, cores=self.chip.cores).program
@@ -108,6 +115,14 @@ class Job:
         formats = generated_formats(dtype, next(filter(None, counts), None))
         shape = (inputs.size(formats),)
         self._traced_on = [np.broadcast_to(np.zeros((), format.dtype), shape) for format in formats]
+        if isinstance(self.reference, Golden):
+            few = inputs.block(0, min(*shape, _FEW), formats)
+            self._golden = GoldenValues(self.reference, few, generated=True)
+            if not self._golden.is_elementwise(few, few[0].shape):
+                raise LabError(
+                    f"{label_of(self.reference)} cannot take flat generated inputs (it is not elementwise); "
+                    "give inputs= a tuple of shaped arrays"
+                )
         for kernel in kernels:
             try:
                 if any(map(kernel.is_static, range(len(formats)))) or not streams(
@@ -122,16 +137,25 @@ class Job:
         return Stream(inputs, shape, formats, self._exact())
 
     def _cut(self, kernels: list[Kernel], whole: bool) -> Stream | Shaped:
+        if isinstance(self.reference, Golden):
+            self._golden = GoldenValues(self.reference, self.operands)
         operands, programs = self.operands, [self.program(kernel) for kernel in kernels]
         static = any(kernel.is_static(place) for kernel in kernels for place in range(len(operands)))
         arrays = operands and not static and all(isinstance(operand, np.ndarray) for operand in operands)
         if arrays and all(program.is_elementwise for program in programs):
-            shape = _broadcast([operand.shape for operand in operands], must=not programs)
-            if shape is not None and all(streams(program, shape) for program in programs):
+            shape = _broadcast([operand.shape for operand in operands], must=not (programs or self._golden))
+            if (
+                shape is not None
+                and all(streams(program, shape) for program in programs)
+                and (not self._golden or self._golden.is_elementwise(operands, shape))
+            ):
                 return Stream(operands, shape, tuple(map(format_of, operands)), self._exact())
+        if self._golden:
+            return Shaped(operands, None, self._golden.program(), programs)
         if not isinstance(self.reference, Kernel):
             raise LabError(
-                "a reference on mpmath numbers serves only elementwise subjects; write it as a kernel"
+                "a reference on mpmath numbers serves only elementwise subjects; write it as a kernel. For "
+                "a torch or NumPy function, use pl.from_torch, pl.from_numpy or pl.golden (--reference-as)"
             )
         axes = {getattr(subject, "batch_axis", None) for subject in self.subjects}
         return Shaped(operands, axes.pop() if len(axes) == 1 and not whole else None, self._exact(), programs)
@@ -197,7 +221,10 @@ class Job:
                     elementwise=isinstance(self.layout, Stream),
                     evidence=weakest(total.evidence),
                     usage=tuple(sorted(total.usage)),
-                    notes=program.notes if program else (),
+                    notes=(
+                        *(program.notes if program else ()),
+                        *(self._golden.notes if self._golden else ()),
+                    ),
                     own_reference=self.is_own_reference(subject),
                     operand_dtypes=[format.name for format in formats],
                     bound_steps=sole.bound_steps if sole else None,
@@ -208,13 +235,13 @@ class Job:
         }
 
 
-def _scored_part(program: Program, reference: Program) -> Program:
+def _scored_part(program: Program, names: Collection[str]) -> Program:
     """A reference that names only some of the outputs judges only those."""
-    if not reference.outputs.keys() < program.outputs.keys():
+    if not set(names) < program.outputs.keys():
         return program
-    others = ", ".join(name for name in program.outputs if name not in reference.outputs)
+    others = ", ".join(name for name in program.outputs if name not in names)
     note = f"Not scored, as the reference does not give them: {others}."
-    return dataclasses.replace(program.pruned(*reference.outputs), notes=(*program.notes, note))
+    return dataclasses.replace(program.pruned(*names), notes=(*program.notes, note))
 
 
 def _broadcast(shapes: list[Shape], *, must: bool) -> Shape | None:

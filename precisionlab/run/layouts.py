@@ -17,6 +17,7 @@ from precisionlab.program.program import Program
 from precisionlab.program.splitting import batch_axes, for_part
 from precisionlab.reference.enclosure import Enclosure, Formula, MpmathFormula
 from precisionlab.reference.real_form import real_form
+from precisionlab.run.goldens import GoldenValues
 from precisionlab.scoring.outputs import Output
 
 _BATCH_ELEMENTS = 1 << 20
@@ -33,7 +34,11 @@ class Block(NamedTuple):
     @classmethod
     def of(cls, operands: Sequence[Array]) -> "Block":
         """Any flat operands, for an elementwise job."""
-        return cls(0, operands[0].size, tuple(operands))
+        return _Chosen(0, operands[0].size, tuple(operands))
+
+
+class _Chosen(Block):
+    """Its `start` and `stop` only count its operands, and are no place among the job's inputs."""
 
 
 class Exact(NamedTuple):
@@ -77,7 +82,7 @@ class Stream:
         source: InputSet | tuple[Array, ...],
         shape: Shape,
         formats: Formats,
-        reference: Program | Callable[..., Any],
+        reference: Program | GoldenValues | Callable[..., Any],
     ) -> None:
         self.source, self.reference = source, reference
         self.shape, self.formats, self.size = shape, formats, math.prod(shape)
@@ -85,6 +90,8 @@ class Stream:
         if isinstance(reference, Program):
             real = real_form(reference)
             self._formulas = {name: Formula(real.pruned(name)) for name in real.outputs}
+        elif isinstance(reference, GoldenValues):
+            self._formulas = {name: partial(reference.on, name) for name in reference.names}
         else:
             self._formulas = {SOLE_OUTPUT: MpmathFormula(reference)}
         self.shapes = dict.fromkeys(self._formulas, shape)
@@ -124,7 +131,11 @@ class Stream:
         return program.resized(block.stop - block.start)
 
     def exact(self, block: Block) -> dict[str, Exact]:
-        shape = (block.stop - block.start,)
+        shape, golden = (block.stop - block.start,), self.reference
+        if isinstance(golden, GoldenValues) and golden.is_whole and not isinstance(block, _Chosen):
+            return {
+                n: Exact(shape, partial(golden.between, n, block.start, block.stop)) for n in golden.names
+            }
         return {
             name: Exact(shape, partial(formula, block.operands)) for name, formula in self._formulas.items()
         }

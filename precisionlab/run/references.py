@@ -5,10 +5,11 @@ from typing import Any, TypeAlias
 
 from precisionlab.catalog.registry import named_reference
 from precisionlab.core.errors import LabError
+from precisionlab.frontends.golden import Golden
 from precisionlab.program.kernel import Kernel
 
-Reference: TypeAlias = Kernel | Callable[..., Any]
-"""A kernel to run on the exact machine, or a function on mpmath numbers."""
+Reference: TypeAlias = Kernel | Golden | Callable[..., Any]
+"""A kernel to run on the exact machine, a golden, or a function on mpmath numbers."""
 
 
 def find_reference(reference: Any, subject: Any = None) -> Reference:
@@ -17,11 +18,15 @@ def find_reference(reference: Any, subject: Any = None) -> Reference:
     if isinstance(found, str):
         found = named_reference(found)
     if not callable(found):
-        raise LabError("say what to compare with: reference= takes a function's name, a Kernel or a callable")
+        raise LabError(
+            "say what to compare with: reference= takes a function's name, a Kernel or a callable"
+            + ("; for stored values, give pl.golden(array)" if hasattr(found, "shape") else "")
+        )
     while isinstance(found, Kernel) and found.reference is not None:
         options = found.options
         found = named_reference(found.reference) if isinstance(found.reference, str) else found.reference
-        if isinstance(found, Kernel):
-            found = found.bind(**{name: value for name, value in options.items() if found.accepts(name)})
+        if isinstance(found, Kernel | Golden):
+            own = found.options if found.is_golden else {}
+            found = found.bind(**{n: x for n, x in options.items() if found.accepts(n) and n not in own})
     resolved: Reference = found
     return resolved

@@ -1,7 +1,6 @@
 """What is under test: a kernel on a chip, a plain callable, or outputs that the user already has."""
 
 import inspect
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,9 +9,9 @@ import numpy as np
 from precisionlab.catalog.registry import op
 from precisionlab.core.errors import LabError
 from precisionlab.formats.arrays import as_array
-from precisionlab.formats.bits import to_bits
 from precisionlab.formats.format import FP64, Array, format_of
 from precisionlab.formats.host import require_ieee_host
+from precisionlab.frontends.tensors import to_torch
 from precisionlab.program.kernel import Kernel, outputs_by_name
 
 
@@ -77,8 +76,4 @@ def call(function: Callable[..., Any], operands: Sequence[Any]) -> Recorded:
 def _copy(operand: Any, as_tensor: bool) -> Any:
     if not isinstance(operand, np.ndarray):
         return operand.clone() if hasattr(operand, "clone") else operand
-    if not as_tensor:
-        return np.array(operand)
-    torch = sys.modules["torch"]
-    integers = to_bits(operand).view(f"i{operand.itemsize}").copy()
-    return torch.from_numpy(integers).view(getattr(torch, operand.dtype.name))
+    return to_torch(operand) if as_tensor else np.array(operand)

@@ -129,7 +129,9 @@ class Result(Shown, Statistics):
         elif bounds:
             notes.append(f"These figures come from a model that fits the few known device values.{bounds}")
         if not self.certified:
-            notes.append("The reference is a callable on mpmath numbers, so the figures are not certified.")
+            notes.append(
+                f"The reference, {self.setup.reference}, is taken on trust, so the figures are not certified."
+            )
         return [*notes, *self.setup.notes]
 
     @property

@@ -16,8 +16,15 @@ from precisionlab.run.job import Job
 from precisionlab.run.subjects import Recorded, record
 from precisionlab.scoring.figures import FIGURES
 from precisionlab.suite.input_tables import FileTable, Inputs, make_inputs
-from precisionlab.suite.settings import ChipSettings, FormatName, LimitsTable, ReferenceName, SubjectName
-from precisionlab.suite.sources import Sources, is_ascendc, names_code
+from precisionlab.suite.settings import (
+    ChipSettings,
+    FormatName,
+    LimitsTable,
+    Reading,
+    ReferenceName,
+    SubjectName,
+)
+from precisionlab.suite.sources import Sources, is_ascendc, names_code, names_values
 
 MOST_CASES = 20_000
 
@@ -33,10 +40,12 @@ def _files(value: Any) -> Any:
 class Case(ChipSettings):
     name: Annotated[str, Field(min_length=1)]
     subject: SubjectName | None = None
+    subject_as: Reading | None = None
     options: dict[str, Any] = Field(default_factory=dict)
     dump: Annotated[list[FileTable], BeforeValidator(_files)] | None = None
     """A device's outputs, scored in place of running the subject."""
     reference: ReferenceName | None = None
+    reference_as: Reading | None = None
     dtype: FormatName | None = None
     operand_dtypes: list[FormatName] | None = None
     inputs: Inputs
@@ -74,12 +83,15 @@ class Case(ChipSettings):
 
     @property
     def reads_files(self) -> bool:
-        return bool(self.dump or self.calibration or any(table.file for table in self.inputs))
+        stored = self.dump or self.calibration or names_values(self.reference)
+        return bool(stored or any(table.file for table in self.inputs))
 
     def job(self, sources: Sources, inputs: Any = None, *, any_inputs: bool = False) -> Job:
         """`inputs` are arrays to use in place of the case's own."""
-        subject = None if self.subject is None else sources.subject(self.subject, self.options)
-        reference, dtype = sources.reference(self.reference), None
+        subject = (
+            None if self.subject is None else sources.subject(self.subject, self.options, self.subject_as)
+        )
+        reference, dtype = sources.reference(self.reference, self.reference_as), None
         if inputs is None:
             formats = self.operand_dtypes or self.dtype
             inputs, dtype = make_inputs(self.inputs, formats, sources, subject or reference)

@@ -32,6 +32,7 @@ def evaluate(subject: Any, texts: Sequence[str], dtype: str, *, chip: Any, refer
         "chip": result.setup.chip,
         "reference": result.setup.reference_text,
         "evidence": result.evidence,
+        "certified": result.certified,
         "bounds": {usage.op: usage.bound for usage in result.setup.usage},
         "caveats": result.caveats,
         "operands": [{"bits": hex_of(x), "values": exact_numbers(x)} for x in operands],

@@ -14,7 +14,7 @@ from precisionlab.core.validation import TomlFile, TomlTable, Whole, as_list
 from precisionlab.program.kernel import SOLE_OUTPUT
 from precisionlab.suite.failures import describe_failure
 from precisionlab.suite.input_tables import Inputs, make_inputs
-from precisionlab.suite.settings import ChipSettings, FormatName, ReferenceName, SubjectName
+from precisionlab.suite.settings import ChipSettings, FormatName, Reading, ReferenceName, SubjectName
 from precisionlab.suite.sources import Sources
 from precisionlab.tools.verify.result import Verifications
 from precisionlab.tools.verify.tool import verify
@@ -52,6 +52,7 @@ class Side(TomlTable):
     """What one side has of its own. The case gives the rest."""
 
     subject: SubjectName | None = None
+    subject_as: Reading | None = None
     options: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -59,10 +60,12 @@ class FixCase(ChipSettings):
     name: str | None = None
     note: str = ""
     subject: SubjectName | None = None
+    subject_as: Reading | None = None
     options: dict[str, Any] = Field(default_factory=dict)
     before: Side
     after: Side
     reference: ReferenceName | None = None
+    reference_as: Reading | None = None
     dtype: FormatName | None = None
     inputs: Inputs
     tolerance: Annotated[Whole, Field(ge=0)] = 0
@@ -78,11 +81,16 @@ class FixCase(ChipSettings):
 
     def verify(self, sources: Sources, **running: Any) -> Verifications:
         before, after = (
-            sources.subject(side.subject or str(self.subject), self.options | side.options)
+            sources.subject(
+                side.subject or str(self.subject),
+                self.options | side.options,
+                side.subject_as or self.subject_as,
+            )
             for side in (self.before, self.after)
         )
         inputs, dtype = make_inputs(self.inputs, self.dtype, sources, before)
-        settings = {"chip": self.make_chip(sources), "reference": sources.reference(self.reference)}
+        reference = sources.reference(self.reference, self.reference_as)
+        settings = {"chip": self.make_chip(sources), "reference": reference}
         found = verify(
             before, after, inputs=inputs, dtype=dtype, tolerance=self.tolerance, **settings, **running
         )

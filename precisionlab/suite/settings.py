@@ -8,11 +8,12 @@ from precisionlab.catalog.registry import named_reference
 from precisionlab.chip.chip import Chip
 from precisionlab.chip.models import spell_intrinsic
 from precisionlab.chip.profiles import get_profile
+from precisionlab.core.errors import choose
 from precisionlab.core.validation import Real, TomlTable, Whole, as_list
 from precisionlab.formats.format import get_format
 from precisionlab.scoring.figures import limited
 from precisionlab.scoring.limits import Limits
-from precisionlab.suite.sources import Sources, built_in, names_code
+from precisionlab.suite.sources import READINGS, Sources, built_in, names_code, names_values
 from precisionlab.tools.standards.rules import standard_named
 
 
@@ -21,7 +22,7 @@ def _checked_subject(name: str) -> str:
 
 
 def _checked_reference(name: str) -> str:
-    if not names_code(name):
+    if not (names_code(name) or names_values(name)):
         named_reference(name)
     return name
 
@@ -34,6 +35,7 @@ FormatName = Annotated[str, BeforeValidator(lambda name: get_format(name).name)]
 SubjectName = Annotated[str, AfterValidator(_checked_subject)]
 """A catalogue name, `file.py:name` or `module:name`. `Sources.subject` loads it."""
 ReferenceName = Annotated[str, AfterValidator(_checked_reference)]
+Reading = Annotated[str, BeforeValidator(lambda name: choose("way to read a function", name, READINGS))]
 
 
 class ChipSettings(TomlTable):

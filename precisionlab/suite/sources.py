@@ -12,13 +12,23 @@ from typing import Any
 from precisionlab.catalog.references import REFERENCES
 from precisionlab.catalog.registry import CATALOGUE, named_reference, op
 from precisionlab.core.errors import LabError
+from precisionlab.frontends.golden import Golden, golden
+from precisionlab.io.loading import load
 from precisionlab.program.kernel import Kernel
 from precisionlab.suite.failures import USER_MODULE, describe_failure, nearest
+
+READINGS = ("torch", "numpy", "torch64", "numpy64")
+"""How a user's function may be read: traced into a kernel, or called on float64 tensors or arrays."""
+
+
+def names_values(name: str | None) -> bool:
+    """Whether a reference is a file of stored values."""
+    return name is not None and name.strip().lower().endswith(".npy")
 
 
 def names_code(name: str | None) -> bool:
     """Whether a subject or reference is `file.py:name` or `module:name`, and not a catalogue name."""
-    return name is not None and (":" in name or name.endswith(".py"))
+    return name is not None and (":" in name or name.endswith(".py")) and not names_values(name)
 
 
 def is_ascendc(name: object) -> bool:
@@ -44,14 +54,14 @@ class Sources:
     def path(self, name: str) -> Path:
         return self.folder / Path(name.replace("\\", "/")).expanduser()
 
-    def subject(self, name: str, options: Mapping[str, Any] | None = None) -> Any:
-        """A Kernel or a plain callable, with the options bound."""
+    def subject(self, name: str, options: Mapping[str, Any] | None = None, reading: str | None = None) -> Any:
+        """A Kernel or a plain callable, with the options bound. `reading` is for a plain function alone."""
         if is_ascendc(name):
             from precisionlab.frontends.ascendc.subject import load_source
 
             return load_source(name.partition(":")[2].strip().replace("\\", "/"), self.folder, options or {})
-        found = self._callable(name) if names_code(name) else built_in(name)
-        if isinstance(found, Kernel):
+        found = _read_as(self._callable(name), reading) if names_code(name) else built_in(name)
+        if isinstance(found, Kernel | Golden):
             return found.bind(**options or {})
         if not options:
             return found
@@ -59,12 +69,16 @@ class Sources:
         bound.__name__, bound.__module__ = name.rpartition(":")[2], getattr(found, "__module__", None)
         return bound
 
-    def reference(self, name: str | None) -> Any:
+    def reference(self, name: str | None, reading: str | None = None) -> Any:
         if name is None:
+            if reading is not None:
+                raise LabError("reference_as says how to read a reference, and none is given")
             return None
+        if names_values(name):
+            return Golden(load(path := self.path(name.strip())), name=path.name)
         if is_ascendc(name):
             return self.subject(name)
-        return self._callable(name) if names_code(name) else named_reference(name)
+        return _read_as(self._callable(name), reading) if names_code(name) else named_reference(name)
 
     def _callable(self, name: str) -> Any:
         home, _, attributes = (part.strip() for part in name.rpartition(":"))
@@ -96,6 +110,15 @@ class Sources:
             sys.modules[USER_MODULE] = module  # dataclasses look their module up
             exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
         return module
+
+
+def _read_as(function: Any, reading: str | None) -> Any:
+    """What already is a kernel or a golden stays so, since one key may serve several cases or sides."""
+    if reading is None or isinstance(function, Kernel | Golden):
+        return function
+    if reading.endswith("64"):
+        return golden(function, torch=reading == "torch64")
+    raise LabError(f"{reading} functions cannot be traced; use {reading}64")
 
 
 @contextlib.contextmanager

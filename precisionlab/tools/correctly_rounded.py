@@ -9,6 +9,7 @@ from precisionlab.core.errors import LabError
 from precisionlab.core.interrupts import interruptible
 from precisionlab.core.memory import require_memory
 from precisionlab.formats.format import FP32, FP64, Format, FormatLike, get_format
+from precisionlab.frontends.golden import Golden, result_format
 from precisionlab.program.kernel import SOLE_OUTPUT, Kernel, packed
 from precisionlab.reference.rounded import correctly_rounded_array
 from precisionlab.run.job import Job
@@ -19,7 +20,7 @@ from precisionlab.run.layouts import Stream
 def correctly_rounded(reference: Any, /, *inputs: Any, dtype: FormatLike = None) -> Any:
     """The exact value of a reference on these arrays, rounded once to nearest, ties to even.
 
-    reference: a function's name, a Kernel, or a callable on mpmath numbers.
+    reference: a function's name, a Kernel, a golden, or a callable on mpmath numbers.
     dtype: the format to round to; by default that of the reference's own output.
     """
     target = None if dtype is None else get_format(dtype)
@@ -45,4 +46,8 @@ def _output_formats(job: Job) -> tuple[dict[str, Format], type | None]:
     if isinstance(job.reference, Kernel):
         program, container = job.traced(job.reference)
         return {name: program.output(name).format for name in program.outputs}, container
+    if isinstance(job.reference, Golden):
+        names = list(job.layout.shapes)
+        container = tuple if names[0].startswith(SOLE_OUTPUT) else dict
+        return dict.fromkeys(names, result_format(job.operands)), container
     return {SOLE_OUTPUT: job.layout.formats[0] if isinstance(job.layout, Stream) else FP32}, None

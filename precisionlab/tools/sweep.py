@@ -45,13 +45,18 @@ def measure(
     outputs: Any,
     *,
     reference: Any,
-    inputs: Any,
+    inputs: Any = None,
     dtype: FormatLike = None,
     threads: int | None = None,
     client: Any = None,
     progress: bool | None = None,
 ) -> Any:
-    """Score outputs that you already have, such as a device's, against the reference on `inputs`."""
+    """Score outputs that you already have, such as a device's, against the reference on `inputs`.
+
+    Only a stored golden needs no inputs.
+    """
+    if inputs is None and getattr(reference, "stored", None):
+        inputs = ()
     job = Job(subjects.record(outputs), inputs=inputs, dtype=dtype, reference=reference)
     return sole_or_all(run_job(job, threads=threads, client=client, progress=progress))
 

@@ -144,10 +144,9 @@ class SourceKernel(Kernel):
         bound.options, bound._given = {**self.options, **checked}, {**self._given, **options}
         return bound
 
-    def options_for(self, reference: Kernel) -> dict[str, Any]:
+    def options_for(self, reference: Any) -> dict[str, Any]:
         """The attributes that it has a parameter for, and no value of its own."""
-        parameters = inspect.signature(reference.function).parameters.keys() - reference.options.keys()
-        return {name: value for name, value in self.options.items() if name in parameters}
+        return {name: value for name, value in self.options.items() if reference.lacks(name)}
 
     def trace(self, chip: Any, inputs: Sequence[Any], *, cores: int = 64, generated: bool = False) -> Traced:
         """Generated inputs can be any number, so one block of them is recorded, and stands for all."""

@@ -45,7 +45,7 @@ def sweep_data(case: CaseResult) -> dict[str, Any]:
     """A sole output's figures are at the top level as well."""
     outputs = {
         name: {
-            **values_of(result, "undecided", "classes", "digest", "evidence", "caveats"),
+            **values_of(result, "undecided", "classes", "digest", "evidence", "certified", "caveats"),
             "reference": result.setup.reference_text,
             "normal": values_of(result.normal, "undecided", "classes"),
             "spread": {model: values_of(own, "classes") for model, own in case.spread.get(name, {}).items()},

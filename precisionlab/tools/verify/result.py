@@ -208,7 +208,7 @@ class Verification(Shown):
             "reason": self.reason,
             "by_model": self.by_model,
             **{name: getattr(self, name) for name in ("count", *_COUNTS, "undecided", "tolerance", "inputs")},
-            **{name: getattr(self.after.setup, name) for name in ("dtype", "reference")},
+            **{name: getattr(self.after.setup, name) for name in ("dtype", "reference", "certified")},
             **{side: self._side_data(own) for side, own in self._sides.items()},
             "counts_by_model": {model: own.to_data() for model, own in self._models.items()},
             "by_region": [] if self.is_mask else self._regions().records(),
