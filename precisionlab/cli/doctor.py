@@ -18,14 +18,14 @@ from precisionlab.views.text import printable
 def _doctor(path: str | None, chip: str, options: dict[str, Any]) -> Outcome:
     """Check the C++ compiler, and say what an Ascend C operator needs.
 
-    PATH is the operator's folder, or a kernel's file. The exit status is 1 when a check fails.
+    PATH is the operator's folder, or a kernel's file. It is built, searched for API names that the lab
+    lacks, and run once. The exit status is 1 when a check fails.
     """
     from precisionlab.chip.chip import Chip
-    from precisionlab.frontends.ascendc.doctor import diagnose
-    from precisionlab.frontends.ascendc.launch import platform_of
+    from precisionlab.suite.examination import examine
 
     source = None if path is None else Path(path.removeprefix("ascendc:")).expanduser()
-    checks = diagnose(source, platform_of(Chip(chip).name), options)
+    checks = examine(source, Chip(chip), options)
     lines = []
     for check in checks:
         detail = textwrap.indent("\n".join(map(printable, check.detail.splitlines())), " " * 21).lstrip()

@@ -1,6 +1,7 @@
 """The commands around a suite and its baseline."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,14 +9,45 @@ from precisionlab.cli import options as shared
 from precisionlab.cli.command import Outcome, command
 from precisionlab.cli.options import PATH
 
+table_options = shared.together(
+    click.option("--source", metavar="PATH", help="The operator that a case file is for, or built-in."),
+    shared.named_options("An option of that source, such as libraries=../common."),
+    shared.reference_option,
+    click.option("--chip", help="The chip for a case file's rows."),
+    click.option(
+        "--most-elements",
+        type=int,
+        metavar="N",
+        help="Source runs no row with a larger tensor.  [default: 2^21]",
+    ),
+)
+
+
+def _table_settings(flags: dict[str, Any]) -> dict[str, Any]:
+    """As the keys of an [[include]]."""
+    given = {**flags, "chip": None, "defaults": flags["chip"] and {"chip": flags["chip"]}}
+    return {name: value for name, value in given.items() if value not in (None, {})}
+
+
+def _as_flags(flags: dict[str, Any]) -> list[str]:
+    from precisionlab.suite.toml_text import toml_value
+
+    options = [
+        f"--option={name}={value if isinstance(value, str) else toml_value(value)}"
+        for name, value in flags["options"].items()
+    ]
+    others = {name: value for name, value in flags.items() if value is not None and name != "options"}
+    return [*options, *(f"--{name.replace('_', '-')}={value}" for name, value in others.items())]
+
 
 @command("run", "Run a suite, and write its report.")
-@click.argument("path", type=PATH, required=False, metavar="[SUITE.toml]")
+@click.argument("path", type=PATH, required=False, metavar="[SUITE.toml | TABLE | FOLDER]")
 @click.option("--out", type=PATH, default="report", show_default=True, help="The report's folder.")
 @click.option("--baseline", type=PATH, help="Compare with this baseline.")
 @click.option("--history", type=PATH, help="Add this run to a history folder, and plot its trends.")
 @click.option("--label", default="", help="What to call this run in the history, such as a commit.")
 @shared.case_option
+@table_options
 @shared.threads_option
 @shared.scheduler_option
 def _run(
@@ -27,8 +59,11 @@ def _run(
     patterns: tuple[str, ...],
     threads: int | None,
     scheduler: str | None,
+    **flags: Any,
 ) -> Outcome:
-    """Run a suite (by default the standard one), or a vendor's CSV of cases.
+    """Run a suite (by default the standard one), a vendor's case file, or all such files in a folder.
+
+    A case file (TTK's CSV, ATK's JSON) that lies in an operator's folder runs against that Ascend C source.
 
     Writes index.html, results.json, junit.xml, summary.md and cases.csv. Run again with the same --out,
     an interrupted run goes on from its finished blocks. A suite may name code to run: trust it as a script.
@@ -41,12 +76,13 @@ def _run(
     from precisionlab.suite.suite_file import read_suite
 
     clear_folder(out, RUN_FILES, [path, baseline])
-    suite = read_suite(path).select(patterns)
+    suite = read_suite(path, _table_settings(flags)).select(patterns)
     before = read_baseline(baseline).as_results() if baseline else None
     with runner_for(threads, scheduler, prepare_folder(out)) as runner:
         if history:
             history.mkdir(parents=True, exist_ok=True)
-        review = Review.of(runner.run_suite(suite), before)
+        results = runner.run_suite(suite).model_copy(update={"suite_flags": _as_flags(flags) or None})
+        review = Review.of(results, before)
         trends = write_report(out, review, suite.highlights, history, label)
     return Outcome(review_view(review, trends, out), review.to_data(), review.status, review.errors)
 
@@ -88,14 +124,15 @@ def _accept(results: Path, baseline: Path, reason: str, patterns: tuple[str, ...
 @click.option(
     "--suite", type=PATH, help="Take the case from this suite. Needed where it names your own code."
 )
-def _replay(results: Path, case: str, suite: Path | None) -> Outcome:
+@table_options
+def _replay(results: Path, case: str, suite: Path | None, **flags: Any) -> Outcome:
     """Rerun the worst inputs of CASE in RESULTS (results.json or its folder). Exits with 1 if bits differ."""
     from precisionlab.suite.replay import replay
     from precisionlab.suite.report.commands import replay_data, replay_view
     from precisionlab.suite.results import Results, results_path
 
     run = Results.read(results_path(results))
-    elements = replay(run, case, suite)
+    elements = replay(run, case, suite, _table_settings(flags))
     status = int(not all(element.same for element in elements))
     return Outcome(replay_view(elements, run.find(case)), replay_data(elements), status)
 

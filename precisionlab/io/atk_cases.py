@@ -2,6 +2,7 @@
 
 import functools
 import random
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,19 +11,21 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 from precisionlab.core.errors import LabError, located
 from precisionlab.core.files import read_json
 from precisionlab.core.validation import as_list, validated
-from precisionlab.io.vendor_operators import (
-    Call,
-    Tensor,
-    Translation,
-    VendorCase,
-    translator_of,
-    value_range,
-    whole_numbers,
-)
+from precisionlab.io.vendor_operators import Call, Tensor, VendorCase, value_range, whole_numbers
+
+UNNAMED = "unnamed"
+"""How the name of an attribute begins, where the file gives it none."""
+_INTERVAL = re.compile(r"\s*[\[(]([^,]+),([^,]+)[\])]\s*")
 
 
 class _Model(BaseModel):
     model_config = ConfigDict(defer_build=True)
+
+
+def _ends(value: Any) -> Any:
+    """A range may be text, such as "[ -5, 0 )"."""
+    interval = _INTERVAL.fullmatch(value) if isinstance(value, str) else None
+    return list(interval.groups()) if interval else value
 
 
 class _Input(_Model):
@@ -30,7 +33,7 @@ class _Input(_Model):
     type: str
     dtype: str
     shape: Any = None
-    range_values: Any = None
+    range_values: Annotated[Any, BeforeValidator(_ends)] = None
     format: str | None = None
 
 
@@ -49,7 +52,7 @@ def read_cases(path: Path) -> list[VendorCase]:
     if not (isinstance(cases, list) and any(isinstance(case, dict) and "inputs" in case for case in cases)):
         raise LabError("it is not an ATK case file, which is a JSON list of cases with `inputs`")
     return [
-        VendorCase(_name(case), f"case {number}", functools.partial(_translated, case))
+        VendorCase(_name(case), f"case {number}", functools.partial(_call, case))
         for number, case in enumerate(cases, 1)
     ]
 
@@ -59,29 +62,27 @@ def _name(case: Any) -> str:
     return f"{case.get('aclnn_name') or case.get('name')}-{case['id']}" if has_id else ""
 
 
-def _translated(data: Any) -> Translation:
+def _call(data: Any) -> Call:
     case = validated(_Case, data)
-    translate, tensors, attributes = translator_of(case.aclnn_name), [], dict[str, Any]()
+    tensors, attributes = [], dict[str, Any]()
     for number, given in enumerate(case.inputs, 1):
         with located(f"input {number}"):
             # An attribute that is a list has one entry for each of its items.
             for entry in (validated(_Input, item) for item in as_list(given)):
-                draws = random.Random(f"{_name(data)}/{number}")
+                draws, name = random.Random(f"{_name(data)}/{number}"), entry.name or f"{UNNAMED} {number}"
                 if entry.type == "scalar" and isinstance(entry.range_values, list):
-                    attributes[entry.name or "unnamed"] = _drawn_scalar(entry, draws)
+                    attributes[name] = _drawn_scalar(entry, draws)
                 elif not entry.type.startswith("tensor"):
-                    _add_attribute(attributes, entry, is_item=isinstance(given, list))
+                    _add_attribute(attributes, name, entry.range_values, is_item=isinstance(given, list))
                 elif entry.name not in ("out", "output"):
                     tensors.append(_tensor(entry, draws))
     layout = str(attributes.pop("format", ""))
-    return translate(Call([t._replace(layout=t.layout or layout) for t in tensors], attributes, []))
+    tensors = [tensor._replace(layout=tensor.layout or layout) for tensor in tensors]
+    return Call(case.aclnn_name, tensors, attributes, is_library=True)
 
 
-def _add_attribute(attributes: dict[str, Any], entry: _Input, *, is_item: bool) -> None:
-    name = entry.name or "unnamed"
-    attributes[name] = (
-        [*as_list(attributes.get(name, [])), entry.range_values] if is_item else entry.range_values
-    )
+def _add_attribute(attributes: dict[str, Any], name: str, value: Any, *, is_item: bool) -> None:
+    attributes[name] = [*as_list(attributes.get(name, [])), value] if is_item else value
 
 
 def _drawn_scalar(entry: _Input, draws: random.Random) -> float:

@@ -12,9 +12,7 @@ from precisionlab.io.vendor_operators import (
     Call,
     Keys,
     Tensor,
-    Translation,
     VendorCase,
-    translator_of,
     value_range,
     whole_numbers,
 )
@@ -35,27 +33,44 @@ def read_cases(path: Path) -> list[VendorCase]:
     if missing := [column for column in needed if column not in columns]:
         raise LabError(f"it lacks the column {missing[0]}; a TTK case table has {', '.join(needed)}")
     return [
-        VendorCase(row.text(NAME_COLUMN), f"line {row.line}", functools.partial(_translated, row))
-        for row in rows
+        VendorCase(row.text(NAME_COLUMN), f"line {row.line}", functools.partial(_call, row)) for row in rows
     ]
 
 
-def _translated(row: TtkCase) -> Translation:
+def _call(row: TtkCase) -> Call:
     if row.overflows:
         raise LabError("the row has more cells than the header; quote those that hold a separator")
     enabled = _ENABLED.get(row.text("is_enabled").lower())
     if not enabled:
         hint = "; write 1, 0, True or False" if enabled is None else ""
         raise LabError(f"is_enabled is {row.text('is_enabled')}{hint}")
-    translate = translator_of(row.text("api_name") or row.text("op_name"))
     for column in ("manual_input_binaries", "manual_tensor_binaries"):
         if row.text(column).strip("()[], ") not in ("", "None"):
             raise LabError(f"{column} is not read; give those files as the inputs of a case in a suite file")
     attributes = row.value("attributes") or {}
     if not isinstance(attributes, dict):
         raise LabError("attributes must be a dictionary, such as {'axis': 0}")
-    translation = translate(Call(_inputs(row), attributes, list(map(str, _listed(row, "output_dtypes")))))
-    return translation._replace(limits=_limits(row))
+    return Call(
+        row.text("api_name") or row.text("op_name"),
+        _inputs(row),
+        attributes,
+        is_library=bool(row.text("api_name")),
+        output_dtypes=list(map(str, _listed(row, "output_dtypes"))),
+        output_shapes=_output_shapes(row),
+        limits=_limits(row),
+    )
+
+
+def _output_shapes(row: TtkCase) -> list[list[int] | None]:
+    """None where the row leaves a shape open, or names a rule for it."""
+    try:
+        shapes = _per_tensor(_listed(row, "output_shapes"))
+    except LabError:
+        return []
+    return [
+        shape if isinstance(shape, list) and all(type(size) is int and size >= 0 for size in shape) else None
+        for shape in shapes
+    ]
 
 
 def _limits(row: TtkCase) -> Keys | None:

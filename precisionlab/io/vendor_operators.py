@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from precisionlab.catalog.registry import op
@@ -37,7 +37,9 @@ class Tensor(NamedTuple):
         if self.shape is None:
             return {"absent": True}
         require_size(self.shape)
-        format = float_format(self.dtype)
+        return self.drawn_in(float_format(self.dtype))
+
+    def drawn_in(self, format: Format) -> Keys:
         values = {"kind": "normal", **self.normal} if self.normal else self._in_span(format)
         return values | {"shape": self.shape, "dtype": format.name}
 
@@ -47,8 +49,10 @@ class Tensor(NamedTuple):
         include = list(dict.fromkeys(map(repr, [*self.span[2:], *ends])))
         if len(include) == 1:
             return {"kind": "constant", "include": include}
-        lo, hi = sorted(0.0 if math.isnan(end) else max(min(end, largest), -largest) for end in ends)
-        kind = "magnitudes" if lo < 0 < hi and max(-lo, hi) >= 0.99 * largest else "between"
+        least = -largest if format.signed else 0.0
+        lo, hi = sorted(0.0 if math.isnan(end) else max(min(end, largest), least) for end in ends)
+        spans_type = format.is_float and lo < 0 < hi and max(-lo, hi) >= 0.99 * largest
+        kind = "magnitudes" if spans_type else "between"
         # A lone element would always be the range's minimum.
         return {"kind": kind, "lo": lo, "hi": hi} | (
             {"include": include} if self.shape and max(self.shape) > 1 else {}
@@ -77,9 +81,14 @@ def value_range(name: str, entry: Any) -> list[float]:
 class Call:
     """What a case asks for."""
 
+    operator: str
     tensors: list[Tensor]
     attributes: dict[str, Any]
-    output_dtypes: list[str]
+    is_library: bool
+    """A call of the library (aclnn), whose arguments need not be those of the operator's definition."""
+    output_dtypes: list[str] = field(default_factory=list)
+    output_shapes: list[list[int] | None] = field(default_factory=list)
+    limits: Keys | None = None
 
     def take(self, count: int) -> list[Tensor]:
         if len(self.tensors) != count:
@@ -108,7 +117,7 @@ class VendorCase(NamedTuple):
     name: str
     place: str
     """Where it is in its file, such as `line 4`."""
-    translate: Callable[[], Translation]
+    call: Callable[[], Call]
     """Raises LabError with the reason why it cannot run."""
 
 
@@ -239,7 +248,7 @@ _SIMPLE: dict[str, tuple[str, Keys]] = {
 """The operators whose tensors are just a catalogue entry's operands."""
 
 _OPTION_NAMES = {"swish": {"scale": "beta", "betaOptional": "beta"}}
-_NO_EFFECT = {"alpha": 1, "half_to_float": False, "rounding_mode": None, "dtype": None}
+NO_EFFECT = {"alpha": 1, "half_to_float": False, "rounding_mode": None, "dtype": None}
 
 
 def simple_operator(name: str, attributes: Keys, rank: int) -> tuple[str, Keys]:
@@ -247,7 +256,7 @@ def simple_operator(name: str, attributes: Keys, rank: int) -> tuple[str, Keys]:
     subject, options = _SIMPLE[name][0], dict(_SIMPLE[name][1])
     for given, value in attributes.items():
         option = _OPTION_NAMES.get(subject, {}).get(given, given)
-        if given.startswith(("@", "!", "#")) or _NO_EFFECT.get(given, ...) == value:
+        if given.startswith(("@", "!", "#")) or NO_EFFECT.get(given, ...) == value:
             continue
         if subject == "softmax" and given in ("axes", "dim"):
             if as_list(value) not in ([-1], [max(rank - 1, 0)]):
@@ -284,10 +293,18 @@ _TRANSLATORS: dict[str, Callable[[Call], Translation]] = {
 }
 
 
-def translator_of(name: str) -> Callable[[Call], Translation]:
+def operator_key(name: str) -> str:
     """BatchNormV3 is batch_norm_v3, and aclnnExp is exp."""
-    wanted = name.replace("_", "").lower().removeprefix("aclnn")
+    return name.replace("_", "").lower().removeprefix("aclnn")
+
+
+def is_built_in(name: str) -> bool:
+    return operator_key(name) in map(operator_key, _TRANSLATORS)
+
+
+def translated(call: Call) -> Translation:
     for known, translate in _TRANSLATORS.items():
-        if known.replace("_", "") == wanted:
-            return translate
+        if operator_key(known) == operator_key(call.operator):
+            return translate(call)._replace(limits=call.limits)
+    name = call.operator
     raise LabError(f"the operator {name!r} is not emulated" if name else "the case names no operator")

@@ -68,11 +68,17 @@ def place_columns(key: SiteKey) -> dict[str, Any]:
 
 
 class Listing(NamedTuple):
-    """A file of a compiled kernel, with the lines that were seen to run."""
+    """A file of a compiled kernel, and what was seen of its run."""
 
     file: str
     text: str
-    ran: frozenset[int]
+    code: Mapping[tuple[int, int], bool] | None
+    """For each line and column that has machine code, whether it ran. None where that is not known."""
+    compiled: frozenset[int]
+    """The lines that the preprocessor left."""
+    is_included: bool
+    is_hosts: bool
+    """Whether the kernel includes it, and whether the host code does."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,13 +31,16 @@ class Replayed(NamedTuple):
         return self.now is not None and self.now.got == self.then.got
 
 
-def replay(results: Results, name: str, suite: Path | None = None) -> list[Replayed]:
+def replay(
+    results: Results, name: str, suite: Path | None = None, settings: Mapping[str, Any] | None = None
+) -> list[Replayed]:
+    """`settings` are those with which `suite` was read."""
     recorded = results.find(name)
     if recorded.snapshot is None:
         raise LabError(
             f"the case {name!r} did not run, so it has no worst inputs: {'; '.join(recorded.messages)}"
         )
-    case, sources = _case_of(results, recorded, suite)
+    case, sources = _case_of(results, recorded, suite, settings)
     worst = {output: list(itertools.chain(*recorded.worst(output).values())) for output in recorded.details}
     if recorded.operand_dtypes is not None and case.dump is None:
         now = _from_operands(case, sources, recorded.operand_dtypes, worst)
@@ -50,9 +53,11 @@ def replay(results: Results, name: str, suite: Path | None = None) -> list[Repla
     ]
 
 
-def _case_of(results: Results, recorded: CaseResult, suite: Path | None) -> tuple[Case, Sources]:
+def _case_of(
+    results: Results, recorded: CaseResult, suite: Path | None, settings: Mapping[str, Any] | None
+) -> tuple[Case, Sources]:
     if suite is not None:
-        entry = read_suite(suite).select([recorded.name]).entries[0]
+        entry = read_suite(suite, settings).select([recorded.name]).entries[0]
         if entry.case is None:
             raise LabError(f"{entry.name} cannot run: {entry.refusal}")
         return entry.case, Sources(entry.folder)

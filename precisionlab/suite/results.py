@@ -154,6 +154,8 @@ class Results(Document):
     ulp: str = ULP_DEFINITION
     suite: str | None = None
     """The suite file's path; None for the standard suite and for a single sweep."""
+    suite_flags: list[str] | None = None
+    """The options with which a vendor's case file was run. They are only shown."""
     selection: list[str] = Field(default_factory=list)
     """The patterns that picked these cases, where only part of the suite ran."""
     cases: list[CaseResult]

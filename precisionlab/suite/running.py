@@ -61,14 +61,15 @@ class Runner:
 
     def _outcome(self, entry: Entry, sources: Sources) -> CaseResult:
         if entry.case is None:
-            return CaseResult(name=entry.name, status="not run", messages=[entry.refusal])
+            status: Any = "broken" if entry.is_broken else "not run"
+            return CaseResult(name=entry.name, status=status, messages=[entry.refusal])
         try:
             return self.run_case(entry.case, sources)
         except (Exception, SystemExit) as error:
             skipped = isinstance(error, Unsupported) and entry.case.skip_unsupported
             if not skipped and os.environ.get("PRECISIONLAB_TRACEBACK"):
                 raise
-            status: Any = "not run" if skipped else "broken"
+            status = "not run" if skipped else "broken"
             return CaseResult(name=entry.name, status=status, messages=[describe_failure(error)])
 
     def run_case(self, case: Case, sources: Sources) -> CaseResult:

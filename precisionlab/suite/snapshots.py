@@ -20,7 +20,7 @@ from precisionlab.scoring.tally import score_output
 from precisionlab.suite.cases import Case
 from precisionlab.suite.input_tables import describe_inputs
 from precisionlab.suite.results import Figures, OutputFigures, Snapshot, Test
-from precisionlab.suite.sources import Sources
+from precisionlab.suite.sources import Sources, is_ascendc
 
 # Which inputs are sampled is part of the baseline format: other samples would change every test.
 _FEW_PROBES = 1024
@@ -35,7 +35,7 @@ def snapshot(case: Case, sources: Sources, job: Job, results: Mapping[str, Resul
         results,
         inputs=" in ".join(filter(None, [describe_inputs(case.inputs), formats])),
         limits=None if case.limits is None else case.limits.spelled(),
-        source_digest=_source_digest(case, sources),
+        source_digest=_source_digest(case, sources, job),
     )
 
 
@@ -101,8 +101,15 @@ def _exact_digest(job: Job) -> tuple[str, bool]:
     return digest.text(), hard
 
 
-def _source_digest(case: Case, sources: Sources) -> str | None:
+def _source_digest(case: Case, sources: Sources, job: Job) -> str | None:
     """It never turns a case red. It only names the cause where bits changed."""
+    if is_ascendc(case.subject) and case.dump is None:
+        from precisionlab.frontends.ascendc.inventory import content_digest, own_files
+        from precisionlab.frontends.ascendc.launch import platform_of
+
+        kernel: Any = job.subjects[0]
+        platform = platform_of(job.chip.name)
+        return content_digest(own_files(kernel.body.source(platform), platform))
     file = (case.subject or "").rpartition(":")[0].strip()
     if not file.endswith(".py"):
         return None

@@ -84,11 +84,7 @@ class Sources:
         home, _, attributes = (part.strip() for part in name.rpartition(":"))
         if not home or not attributes or attributes.endswith(".py"):
             raise LabError(f"{name!r} must name a file and a function in it, as in my_kernels.py:sigmoid")
-        if home not in self._modules:
-            self._modules[home] = (
-                self._run_file(self.path(home)) if home.endswith(".py") else self._import(home)
-            )
-        found: Any = self._modules[home]
+        found: Any = self.module(home)
         for attribute in attributes.split("."):
             if not hasattr(found, attribute):
                 known = [key for key, value in vars(found).items() if callable(value) and key[0] != "_"]
@@ -97,6 +93,13 @@ class Sources:
         if not callable(found):
             raise LabError(f"{name} is a {type(found).__name__}, not a kernel or a function")
         return found
+
+    def module(self, home: str) -> ModuleType:
+        if home not in self._modules:
+            self._modules[home] = (
+                self._run_file(self.path(home)) if home.endswith(".py") else self._import(home)
+            )
+        return self._modules[home]
 
     def _import(self, name: str) -> ModuleType:
         with _importing_from(self.folder, name):

@@ -14,8 +14,9 @@ from precisionlab.suite.cases import MOST_CASES, Case, expanded
 from precisionlab.suite.failures import nearest
 from precisionlab.suite.selection import selected
 from precisionlab.suite.settings import LimitsTable
-from precisionlab.suite.sources import Sources
-from precisionlab.suite.vendor_cases import READERS, read_cases
+from precisionlab.suite.sources import Sources, is_ascendc
+from precisionlab.suite.table_settings import TableSettings
+from precisionlab.suite.vendor_cases import case_files_under, is_case_file, read_cases
 
 STANDARD_SUITE = Path(__file__).with_name("standard.toml")
 
@@ -30,8 +31,9 @@ class Highlight(TomlTable):
     cases: list[str]
 
 
-class _Include(TomlTable):
+class Include(TableSettings):
     file: str
+    """A suite, a vendor's case file, or a folder that stands for all such case files in it."""
     defaults: _Keys = Field(default_factory=dict)
 
 
@@ -39,7 +41,7 @@ class _SuiteFile(TomlFile):
     title: str | None = None
     defaults: _Keys = Field(default_factory=dict)
     case: Annotated[list[_Keys], BeforeValidator(as_list)] = Field(default_factory=list)
-    include: Annotated[list[_Include], BeforeValidator(as_list)] = Field(default_factory=list)
+    include: Annotated[list[Include], BeforeValidator(as_list)] = Field(default_factory=list)
     highlight: Annotated[list[Highlight], BeforeValidator(as_list)] = Field(default_factory=list)
 
 
@@ -50,6 +52,8 @@ class Entry(NamedTuple):
     folder: Path
     """What the case's paths are relative to."""
     refusal: str = ""
+    is_broken: bool = False
+    """Whether the refusal is an error, such as source that does not compile."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +72,23 @@ class Suite:
         )
 
 
-def read_suite(path: Path | None = None) -> Suite:
-    """A TOML suite, a vendor's case file, or by default the standard suite. No user code runs yet."""
+def read_suite(path: Path | None = None, settings: Mapping[str, Any] | None = None) -> Suite:
+    """A TOML suite, a vendor's case file or a folder of them, or by default the standard suite.
+
+    `settings` are those of an [[include]], with paths relative to the working folder. No user code runs
+    yet, but for the definitions of the Ascend C operators that case files are for.
+    """
     file = path or STANDARD_SUITE
-    content = _read(file)
+    if is_case_file(file) or file.is_dir():
+        content = _SuiteFile()
+        found = _included(validated(Include, {"file": str(file), **(settings or {})}), file, Path(), {}, ())
+    elif settings:
+        raise LabError(f"{', '.join(settings)}: this is for a vendor's case file; a suite has its own keys")
+    else:
+        content = _SuiteFile.read(file)
+        found = _entries(file, content, {}, ())
     entries = []
-    for entry in _entries(file, content, {}, ()):
+    for entry in found:
         entries.append(entry)
         if len(entries) > MOST_CASES:
             raise LabError(f"{file} has more than {MOST_CASES:,} cases; split it")
@@ -84,15 +99,7 @@ def read_suite(path: Path | None = None) -> Suite:
         raise LabError(f"{file}: {names[repeated[0]]} cases are named {repeated[0]!r}; names must differ")
     for name in (name for highlight in content.highlight for name in highlight.cases if name not in names):
         raise LabError(f"{file}: highlight: {nearest('case', name, names)}")
-    return Suite(content.title or file.stem, entries, path, content.highlight)
-
-
-def _is_vendors(path: Path) -> bool:
-    return path.suffix.lower() in READERS
-
-
-def _read(path: Path) -> _SuiteFile:
-    return _SuiteFile() if _is_vendors(path) else _SuiteFile.read(path)
+    return Suite(content.title or file.stem or file.resolve().name, entries, path, content.highlight)
 
 
 def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
@@ -107,18 +114,73 @@ def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]
 def _entries(
     path: Path, content: _SuiteFile, inherited: Mapping[str, Any], parents: tuple[Path, ...]
 ) -> Iterator[Entry]:
-    defaults, tables = _over(inherited, content.defaults), content.case
-    refused: Sequence[tuple[str, str]] = ()
-    if _is_vendors(path):
-        tables, refused = read_cases(path)
+    yield from _cases(path, content.case, _over(inherited, content.defaults))
+    for include in content.include:
+        inner = Sources(path.parent).path(include.file)
+        if inner.resolve() in (*parents, path.resolve()):
+            raise LabError(f"{path}: including {include.file} goes round in a circle")
+        yield from _included(include, inner, path.parent, inherited, (*parents, path.resolve()))
+
+
+def _cases(path: Path, tables: Sequence[Mapping[str, Any]], defaults: Mapping[str, Any]) -> Iterator[Entry]:
     for number, table in enumerate(tables, 1):
         with located(f"{path}: case {table.get('name', number)!r}"):
             cases = [validated(Case, one) for one in expanded(_over(defaults, table))]
         yield from (Entry(case.name, case, path.parent) for case in cases)
+
+
+def _included(
+    include: Include, path: Path, folder: Path, inherited: Mapping[str, Any], parents: tuple[Path, ...]
+) -> Iterator[Entry]:
+    """`folder` is that of the file which includes `path`."""
+    defaults = _over(inherited, include.defaults)
+    if is_ascendc(defaults.get("subject")) and include.source is None and is_case_file(path):
+        include = include.model_copy(update={"source": defaults["subject"]})
+    if path.is_dir():
+        yield from _folder_rows(include, path, folder, defaults)
+    elif is_case_file(path):
+        yield from _rows(include, path, folder, defaults, may_give_way=include.is_default)
+    elif include.is_default:
+        yield from _entries(path, _SuiteFile.read(path), defaults, parents)
+    else:
+        raise LabError(f"{path} is a suite, so its [[include]] takes only file and defaults")
+
+
+def _folder_rows(include: Include, path: Path, folder: Path, defaults: Mapping[str, Any]) -> Iterator[Entry]:
+    """Each name begins with that of its file. A file that cannot be read does not stop the others."""
+    files = case_files_under(path)
+    if not files:
+        raise LabError(f"{path} holds no case file; their names are like ttk_*.csv and atk_*.json")
+    for prefix, file in files.items():
+        try:
+            entries = list(_rows(include, file, folder, defaults))
+        except LabError as error:
+            yield Entry(prefix, None, folder, str(error), is_broken=True)
+            continue
+        for entry in entries:
+            name = f"{prefix}/{entry.name}"
+            yield entry._replace(name=name, case=entry.case and entry.case.model_copy(update={"name": name}))
+
+
+def _rows(
+    include: Include, path: Path, folder: Path, defaults: Mapping[str, Any], *, may_give_way: bool = False
+) -> Iterator[Entry]:
+    if (source := include.source_of(path, folder)) is not None:
+        from precisionlab.suite.source_tables import Refusal, SourceTable
+
+        table = SourceTable(path, source, include, folder, defaults.get("options", {}))
+        if not (may_give_way and table.gives_way()):
+            for row in table.cases(lambda own: expanded(_over({**table.chip(), **defaults}, own))):
+                if isinstance(row, Refusal):
+                    yield Entry(row.name, None, folder, row.reason, row.is_error)
+                else:
+                    yield Entry(row.name, row, folder)
+            return
+    if include.options or include.reference:
+        raise LabError(
+            f"{path} runs on the built-in operators, which take no options or reference; "
+            "to run it on Ascend C source, name that source"
+        )
+    tables, refused = read_cases(path)
+    yield from _cases(path, tables, defaults)
     yield from (Entry(name, None, path.parent, reason) for name, reason in refused)
-    parents = (*parents, path.resolve())
-    for include in content.include:
-        inner = Sources(path.parent).path(include.file)
-        if inner.resolve() in parents:
-            raise LabError(f"{path}: including {include.file} goes round in a circle")
-        yield from _entries(inner, _read(inner), _over(inherited, include.defaults), parents)

@@ -163,7 +163,10 @@ def test_doctor_says_what_an_operator_needs(ratio, monkeypatch):
         for check in json.loads(run("doctor", "ops/ratio", "--json").stdout)["checks"]
         if not check["passed"]
     ]
-    assert [(check["name"], "libraries=" in check["detail"]) for check in failed] == [("kernel", True)]
+    assert [(check["name"], "libraries=" in check["detail"]) for check in failed] == [
+        ("kernel", True),
+        ("headers", True),
+    ]
     assert run("doctor", "nowhere").exit_code == 2
     monkeypatch.setenv("PRECISIONLAB_CXX", "no-such-compiler")
     assert run("doctor").exit_code == 1

@@ -1,106 +1,115 @@
-"""Which lines of a kernel ran, and which lines of a change did not.
+"""Which places in a kernel's source have machine code, and which of them ran.
 
-The recorder sees function calls only, so a line is judged by the braces around it: it did not run if they
-hold a call, and nothing in them was seen to run.
+The compiler starts each basic block with a call of a hook, and recorder/coverage.h notes the calls that
+were made. The line table then says which source each block came from.
 """
 
-import bisect
-import difflib
-import re
+import functools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from elftools.elf.elffile import ELFFile
 
+from precisionlab.formats.format import Array
 from precisionlab.frontends.ascendc.call_sites import line_table
-from precisionlab.frontends.ascendc.cpp_text import code_only, read_source
+from precisionlab.frontends.ascendc.cpp_text import by_file, read_source
 from precisionlab.frontends.ascendc.headers import INCLUDE
-from precisionlab.frontends.ascendc.layout import Layout
+from precisionlab.frontends.ascendc.kernel_source import KernelSource
+from precisionlab.frontends.ascendc.layout import HOST, KERNEL, SOURCE_SUFFIXES, files_under
+from precisionlab.frontends.ascendc.source import Source
 from precisionlab.program.program import Listing
 
-# Synchronisation does nothing here, and so leaves no trace.
-_CALL = re.compile(r"\b(?!\w*(?:Barrier|Flag|MemBar)\b)[A-Z]\w*[a-z]\w*\s*(?:<[^;{}]*>)?\s*\(")
-_OF_CONTROL = re.compile(r"\b(if|else|for|while|do|switch)\b")
-_NOT_CODE = re.compile(r"\b(namespace|class|struct|union|enum|extern)\b[^()]*$|=\s*$")
+_HOOK = b"__sanitizer_cov_trace_pc"
+_SUFFIXES = (*SOURCE_SUFFIXES, ".h", ".hpp", ".inc")
+_SYMBOL = np.dtype(
+    [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("value", "<u8"), ("size", "<u8")]
+)
+_FUNCTION = 2
 
 
-def listings(executable: Path, calls: Path, files: tuple[Path, ...], layout: Layout) -> dict[str, Listing]:
-    """By a name that is the same in another revision or copy of the operator."""
-    table, ran = line_table(executable), defaultdict(set)
-    for address in np.fromfile(calls, np.uint64).tolist():
-        row = table[bisect.bisect_right(table, address, key=lambda row: row.address) - 1]
-        ran[row.file].add(row.line)
-    found = {}
-    for file in files:
+class _Blocks(NamedTuple):
+    calls: Array
+    """Where each call of the hook begins, in order."""
+    functions: Array
+    """Where each function begins, in order."""
+
+
+@functools.lru_cache(maxsize=16)
+def _blocks(executable: Path) -> _Blocks | None:
+    """None on a processor whose calls this cannot read."""
+    with executable.open("rb") as file:
+        elf: Any = ELFFile(file)
+        symbols = np.frombuffer(elf.get_section_by_name(".symtab").data(), _SYMBOL)
+        names, text = elf.get_section_by_name(".strtab").data(), elf.get_section_by_name(".text")
+        code, start, machine = np.frombuffer(text.data(), np.uint8), text["sh_addr"], elf["e_machine"]
+    functions = symbols[symbols["info"] & 15 == _FUNCTION]
+    hook = (
+        next(int(own["value"]) for own in functions if names.startswith(_HOOK + b"\0", own["name"])) - start
+    )
+    if machine == "EM_X86_64":
+        places = np.flatnonzero(code[:-4] == 0xE8)
+        distances = code[places[:, None] + np.arange(1, 5)].view("<i4")[:, 0]
+        calls = places[places + 5 + distances == hook]
+    elif machine == "EM_AARCH64":
+        words = code[: code.size // 4 * 4].view("<u4")
+        places = np.arange(words.size) * 4
+        calls = places[words == 0x94000000 | (hook - places) >> 2 & 0x3FFFFFF]
+    else:
+        return None
+    return _Blocks(calls + start, np.unique(functions["value"]).astype(np.int64))
+
+
+def _positions(executable: Path, calls_file: Path) -> dict[str, dict[tuple[int, int], bool]] | None:
+    """By file, line and column: whether that code ran, in any instance of its template."""
+    if (blocks := _blocks(executable)) is None:
+        return None
+    was_run = np.zeros(blocks.calls.size + 1, bool)
+    was_run[np.searchsorted(blocks.calls, np.fromfile(calls_file, np.int64), "right") - 1] = True
+    rows = [row for row in line_table(executable) if row.line and not row.file.startswith(str(INCLUDE))]
+    addresses = np.array([row.address for row in rows], np.int64)
+    own_block = np.searchsorted(blocks.calls, addresses, "right") - 1
+    # What comes before a function's first call belongs to its first block.
+    function = blocks.functions[np.searchsorted(blocks.functions, addresses, "right") - 1]
+    ran = was_run[np.maximum(own_block, np.searchsorted(blocks.calls, function))]
+    # The linker leaves the rows of the functions that it drops at the lowest addresses.
+    ran &= addresses >= blocks.functions[blocks.functions > 0][0]
+    found: dict[str, dict[tuple[int, int], bool]] = defaultdict(dict)
+    for row, has_run in zip(rows, ran.tolist(), strict=True):
+        places = found[row.file]
+        places[row.line, row.column] = has_run or places.get((row.line, row.column), False)
+    return found
+
+
+def _compiled_lines(expanded: str) -> dict[str, set[int]]:
+    lines: dict[str, set[int]] = defaultdict(set)
+    real = functools.cache(lambda file: str(Path(file).resolve()))
+    for file, first, text in by_file(expanded):
+        if not file.startswith(("/usr/", str(INCLUDE))):
+            lines[real(file)] |= {
+                number for number, line in enumerate(text.split("\n"), first) if line.strip()
+            }
+    return lines
+
+
+def listings(executable: Path, calls_file: Path, kernel: KernelSource, source: Source) -> dict[str, Listing]:
+    """The operator's files, by a name that is the same in another revision or copy of it."""
+    layout = source.layout
+    positions, compiled = _positions(executable, calls_file), _compiled_lines(kernel.last_expanded)
+    host = {*source.host.files, *_code_under(layout.folder / HOST)}
+    included, found = dict.fromkeys([kernel.file, *kernel.headers.files]), {}
+    for file in dict.fromkeys([*included, *_code_under(layout.folder / KERNEL), *sorted(host)]):
         if not file.is_relative_to(INCLUDE):
-            name = (
-                file.relative_to(layout.folder) if file.is_relative_to(layout.folder) else layout.shown(file)
-            )
-            found[str(name)] = Listing(
-                layout.shown(file), read_source(file), frozenset(ran[str(file.resolve())])
+            real, shown = str(file.resolve()), layout.shown(file)
+            name = str(file.relative_to(layout.folder)) if file.is_relative_to(layout.folder) else shown
+            code = None if positions is None else positions.get(real, {})
+            found[name] = Listing(
+                shown, read_source(file), code, frozenset(compiled[real]), file in included, file in host
             )
     return found
 
 
-def unreached(before: Mapping[str, Listing], after: Mapping[str, Listing]) -> list[tuple[str, int]]:
-    """As (file, line) of the side after the change."""
-    if len(before) == len(after) == 1:
-        before = dict(zip(after, before.values(), strict=True))
-    found = []
-    for name, new in after.items() if before else ():
-        old = before[name].text if name in before else ""
-        if old != new.text:
-            changed = _changed_lines(old, new.text)
-            found += [(new.file, line) for line in sorted(changed & _idle_lines(new))]
-    return found
-
-
-def _changed_lines(old: str, new: str) -> set[int]:
-    """Comments and spaces do not count. Where lines were only removed, it is the line that follows them."""
-    sides = [
-        [(number, "".join(line.split())) for number, line in enumerate(code.split("\n"), 1) if line.strip()]
-        for code in (code_only(old, literals=True), code_only(new, literals=True))
-    ]
-    old_lines, new_lines = ([text for _, text in side] for side in sides)
-    matcher = difflib.SequenceMatcher(None, old_lines, new_lines, autojunk=False)
-    spans = (
-        sides[1][start : max(end, start + 1)]
-        for kind, _, _, start, end in matcher.get_opcodes()
-        if kind != "equal"
-    )
-    return {number for span in spans for number, _ in span}
-
-
-def _idle_lines(listing: Listing) -> set[int]:
-    # A macro's body runs at the line that uses it.
-    code = re.sub(
-        r"(?m)^[ \t]*#(?:.*\\\n)*.*", lambda lines: "\n" * lines[0].count("\n"), code_only(listing.text)
-    )
-    breaks = [found.start() for found in re.finditer("\n", code)]
-    idle: set[int] = set()
-    for head, opening, closing in _blocks(code):
-        if _NOT_CODE.search(code, head, opening) or not _CALL.search(code, opening, closing):
-            continue
-        start, first, last = (bisect.bisect_left(breaks, place) + 1 for place in (head, opening, closing))
-        body = range(first + 1, last) if last > first + 1 else range(first, last + 1)
-        # A condition runs even where its body does not, but a function's heading runs only with the body.
-        watched = body if _OF_CONTROL.search(code, head, opening) else range(start, last + 1)
-        if listing.ran.isdisjoint(watched):
-            idle.update(body)
-            if code.split("\n", last)[last - 1].strip() == "}":
-                idle.add(last)  # where the body's last line was removed
-    return idle
-
-
-def _blocks(code: str) -> Iterator[tuple[int, int, int]]:
-    """For each pair of braces: where the text before it starts, and where it opens and closes."""
-    open_blocks, head, depth = [], 0, 0
-    for mark in re.finditer(r"[(){};]", code):
-        depth += {"(": 1, ")": -1}.get(mark[0], 0)
-        if mark[0] == "{" and depth <= 0:
-            open_blocks.append((mark.start() - len(code[head : mark.start()].lstrip()), mark.start()))
-        elif mark[0] == "}" and depth <= 0 and open_blocks:
-            yield *open_blocks.pop(), mark.start()
-        if mark[0] in "{};" and depth <= 0:
-            head = mark.end()
+def _code_under(folder: Path) -> Iterable[Path]:
+    return (file for file in files_under(folder) if file.suffix in _SUFFIXES)

@@ -11,6 +11,7 @@ from precisionlab.core.errors import Unsupported
 _COMMENT_OR_LITERAL = re.compile(
     r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.[^'\n]*|[^'\\\n])'""", re.DOTALL
 )
+_LINE_MARK = re.compile(r'^# (\d+) "(.*)"[ \d]*\n', re.MULTILINE)
 _OPERATORS: Mapping[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -37,6 +38,14 @@ def code_only(text: str, *, literals: bool = False) -> str:
     return _COMMENT_OR_LITERAL.sub(
         lambda found: found[0] if literals and found[0][0] != "/" else blanked(found[0]), text
     )
+
+
+def by_file(expanded: str) -> Iterator[tuple[str, int, str]]:
+    """The preprocessor's output in parts, each with its file and its first line."""
+    parts = _LINE_MARK.split(expanded)
+    for line, file, text in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        if text.strip():
+            yield file, int(line), text
 
 
 def closing(text: str, start: int) -> int:

@@ -31,6 +31,11 @@ _DEEP = PurePosixPath(*"_" * 8)
 """Forwarders lie around this folder, so that a name such as ../inc/platform.h can reach one."""
 
 
+def is_standard(name: str) -> bool:
+    path = PurePosixPath(name)
+    return not path.suffix or str(path.with_suffix("")) in _C_HEADERS
+
+
 class Headers(NamedTuple):
     folders: tuple[Path, ...]
     """To put on the compiler's search path."""
@@ -50,7 +55,7 @@ class HeaderSearch:
 
         def find(include: Include, _includer: Path | None) -> Path | None:
             name = PurePosixPath(include.name)
-            if not name.suffix or str(name.with_suffix("")) in _C_HEADERS or name.is_absolute():
+            if is_standard(include.name) or name.is_absolute():
                 return None
             if ".." not in name.parts and (folder := self._folder_with(name)):
                 search.append(folder)

@@ -66,6 +66,11 @@ class HostBuild:
         self._programs: dict[tuple[Path, ...], Path] = {}
         self._code = functools.cache(lambda path: code_only(read_source(path), literals=True))
 
+    @property
+    def files(self) -> list[Path]:
+        """Those that the programs so far were built from."""
+        return [file for source, headers in self._headers.items() for file in (source, *headers.files)]
+
     def definition(self) -> Path | None:
         sources = self._matching(_DEFINES, self._layout.host_sources)
         return self._program(sources) if sources else None
@@ -90,21 +95,21 @@ class HostBuild:
 
     def _related_sources(self, sources: Iterable[Path]) -> list[Path]:
         """The host sources of the operators that it depends on, or whose headers these sources include."""
-        owners = [operator_of(header) for source in sources for header in self._headers_of(source).files]
+        owners = [operator_of(header) for source in sources for header in self.headers_of(source).files]
         folders = dict.fromkeys([*self._layout.dependencies, *filter(None, owners)])
         inside = [folder for folder in folders if folder.is_relative_to(self._layout.root)]
         return [
             path for folder in inside if folder != self._layout.folder for path in host_sources_of(folder)
         ]
 
-    def _headers_of(self, source: Path) -> Headers:
+    def headers_of(self, source: Path) -> Headers:
         if source not in self._headers:
             own = self._layout.folder / HOST
             self._headers[source] = self._search.resolve(source, (_HEADERS, own), _stand_in)
         return self._headers[source]
 
     def _unit(self, source: Path) -> Unit:
-        folders = self._headers_of(source).folders
+        folders = self.headers_of(source).folders
         return Unit(source, FLAGS, folders, self._defines, _HEADERS / "lab_host.h")
 
     def _program(self, sources: Sequence[Path]) -> Path:

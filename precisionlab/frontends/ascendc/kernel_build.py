@@ -14,11 +14,14 @@ RECORDER = Path(__file__).resolve().with_name("recorder")
 _UNOPTIMISED = ("-std=c++20", "-O0", "-g1", "-w", "-fno-exceptions", "-fno-threadsafe-statics")
 _AS_ON_A_DEVICE = ("-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv", "-Wno-narrowing", "-fsigned-char")
 
-# The compiler calls recorder/scalar.cpp before each load, store and division of scalar code.
+# The compiler calls recorder/scalar.cpp before each load, store and division of scalar code, and at the
+# start of each basic block.
 _CLANG_FLAGS = (
     "-fno-sanitize=undefined",
     *("-Xclang", "-fsanitize=thread,integer-divide-by-zero"),
     *("-mllvm", "-tsan-instrument-read-before-write"),
+    *("-Xclang", "-fsanitize-coverage-type=2", "-Xclang", "-fsanitize-coverage-trace-pc"),
+    *("-Xclang", "-fsanitize-coverage-no-prune"),
 )
 # g++'s own thread flag misses a struct that is passed to a call or assigned from one.
 _GCC_FLAGS = (
@@ -26,6 +29,7 @@ _GCC_FLAGS = (
     "--param=asan-instrumentation-with-call-threshold=0",
     "--param=asan-stack=0",
     "--param=asan-globals=0",
+    "-fsanitize-coverage=trace-pc",
     "-finstrument-functions",
     "-finstrument-functions-exclude-file-list=/include/c++/",
     "-fpermissive",

@@ -41,6 +41,7 @@ class KernelSource:
     ) -> None:
         self._layout, self._platform, self._given = layout, platform, given
         self.file, self.text = file, read_source(file)
+        self.last_expanded = ""
         self._launches = "<<<" in code_only(self.text)
         folders = (INCLUDE / "kernel", INCLUDE / "glue", file.parent, layout.folder / KERNEL)
         self.headers = search.resolve(file, folders, self._stand_in)
@@ -100,13 +101,18 @@ class KernelSource:
             stored_texts({"device.h": f'#line 1 "{self.file}"\n{without_host_code(self.text)}'}) / "device.h"
         )
 
-    def _survey(self, variant: Variant) -> str:
-        """The user's part of the preprocessed text, with marks for what the lab must know."""
+    def expanded(self, variant: Variant) -> str:
+        """The preprocessed text, with marks for what the lab must know."""
         unit = kernel_unit(
             self._launch(self._unit(variant, f"#undef __global__\n#define __global__ {MARK}\n{_START}"))
         )
-        text = preprocess(replace(unit, defines={**unit.defines, "PL_SURVEY": "1"}, name=self.file.name))
-        return re.sub(r"(?m)^#.*", "", text.partition(_START)[2])
+        survey = replace(unit, defines={**unit.defines, "PL_SURVEY": "1"}, name=self.file.name)
+        self.last_expanded = preprocess(survey)
+        return self.last_expanded
+
+    def _survey(self, variant: Variant) -> str:
+        """The user's part of it."""
+        return re.sub(r"(?m)^#.*", "", self.expanded(variant).partition(_START)[2])
 
     def _tiling_struct(self, variant: Variant, survey: str, values: Mapping[str, int]) -> tuple[str, str]:
         """What must be declared, and the type that GET_TILING_DATA gives."""

@@ -93,7 +93,7 @@ class Launch:
     """For each folder that holds a copy, such as a git revision, the folder that reports name instead."""
     timeout: float = DEFAULT_TIMEOUT
     calls_file: Path | None = None
-    """An existing file, to which the recorder adds the address of each call that runs."""
+    """An existing file, to which the recorder adds the address of each basic block that runs."""
 
     @property
     def outputs(self) -> list[Output]:

@@ -122,7 +122,7 @@ class _Recorder:
         if stop.kind == "limit":
             tape = f"{child.MOST_LANES:,} elements in all its instructions"
             limit = tape if stop.text == "tape" else f"{child.MOST_MEMORY >> 30} GiB of memory"
-            return LabError(
+            return Unsupported(
                 f"{self.sites.place(stop.stack)}: the kernel needs over {limit}; use smaller inputs"
             )
         if stop.kind == "crash":

@@ -31,8 +31,8 @@ class Source:
         self.given = given
         self.layout = Layout(path, revision, given.libraries)
         self._entry_name = (given.entry or "").partition("<")[0].strip()
-        self._search = HeaderSearch(self.layout, platform)
-        self.host = HostBuild(self.layout, self._search, dict(given.defines))
+        self.search = HeaderSearch(self.layout, platform)
+        self.host = HostBuild(self.layout, self.search, dict(given.defines))
 
     @property
     def names(self) -> list[str]:
@@ -67,7 +67,7 @@ class Source:
         guesses = list(filter(None, (settings.get("opInterface.value"), variant.operator, *self.names)))
         files = list(filter(None, (settings.get("opFile.value"), self._entry_name, *guesses)))
         kernel = KernelSource(
-            self.layout, self._search, self.layout.find_kernel(platform, files), platform, self.given
+            self.layout, self.search, self.layout.find_kernel(platform, files), platform, self.given
         )
         return kernel, kernel.entry(variant, self._entry_name, guesses)
 

@@ -84,9 +84,21 @@ class _Body:
             raise LabError("tiling set no block count: it must call SetBlockDim")
         with tempfile.NamedTemporaryFile(prefix="precisionlab-") as calls:
             outputs = record(replace(prepared.launch, calls_file=Path(calls.name)), m, inputs)
-            files = (prepared.kernel.file, *prepared.kernel.headers.files)
-            m.listings |= listings(build(prepared.launch), Path(calls.name), files, source.layout)
+            m.listings |= listings(build(prepared.launch), Path(calls.name), prepared.kernel, source)
         return outputs
+
+
+def _body(path: Path, base: Path, settings: Mapping[str, Any]) -> _Body:
+    if isinstance(settings.get("rev"), float | bool):
+        raise LabError(f"rev must be text, such as 'HEAD~1', not {settings['rev']!r}")
+    revision = resolve_revision(path, str(settings["rev"])) if "rev" in settings else None
+    return _Body(path, revision, read_overrides(settings, base))
+
+
+def source_at(path: Path, base: Path, options: Mapping[str, Any], platform: Platform) -> Source:
+    """Its files alone: nothing is compiled yet."""
+    settings = {name: value for name, value in options.items() if name in SETTINGS and value is not None}
+    return _body((base / path.expanduser()).resolve(), base.resolve(), settings).source(platform)
 
 
 def prepare(source: Source, given: Given) -> Prepared:
@@ -99,13 +111,17 @@ class SourceKernel(Kernel):
     """Its options are the operator's attributes, with their defaults, so that a reference gets the same."""
 
     def __init__(self, path: Path, base: Path, settings: Mapping[str, Any], reference: Any = None) -> None:
-        if isinstance(settings.get("rev"), float | bool):
-            raise LabError(f"rev must be text, such as 'HEAD~1', not {settings['rev']!r}")
-        revision = resolve_revision(path, str(settings["rev"])) if "rev" in settings else None
-        body = _Body(path, revision, read_overrides(settings, base))
-        name, required, optional, attributes = _interface(body.source())
+        body = _body(path, base, settings)
+        source = body.source()
+        name, required, optional, attributes = _interface(source)
         super().__init__(body, reference=reference, name=name, evidence="source")
         self.body, self._base, self._settings = body, base, settings
+        self.definition = source.definition
+        self.folder = Path(source.layout.shown(source.layout.folder))
+        self.operand_names = (*required, *optional)
+        self.attribute_names = tuple(attribute.name for attribute in attributes)
+        self.output_names = [item.name for item in self.definition.common.outputs] if self.definition else []
+        """A bare kernel does not say which they are."""
         self._given: Mapping[str, Any] = {}
         self._attributes = {attribute.name: attribute for attribute in attributes}
         self.options = {

@@ -1,6 +1,7 @@
 """A run's cases in brief: for the terminal, Markdown and CSV."""
 
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ from precisionlab.suite.failures import nearest
 from precisionlab.suite.history import Trend
 from precisionlab.suite.results import CaseResult, Results
 from precisionlab.suite.review import CaseStatus, Review, shown_label
+from precisionlab.suite.sources import is_ascendc
 from precisionlab.views.text import csv_table, number
 from precisionlab.views.view import Marked, Part, Table, View
 
 _STAND_IN = "A modelled case shows a stand-in's figures; the real chip's distribution is unknown."
 _FEW_CASES = 40
+_MOST_REFERENCES = 8
 
 
 def explanations(case: CaseStatus, trends: Mapping[str, Trend]) -> list[str]:
@@ -52,7 +55,20 @@ def review_view(review: Review, trends: Mapping[str, Trend], out: Path | None = 
     if out and (worst := next((case.result for case in cases if case.is_red and case.new), None)):
         summary.append(f"Replay: {replay_command(review.results, worst, out)}")
     has_stand_in = any(case.new.evidence == "modelled" for case in cases[:most] if case.new)
-    return View(review.results.title, table, _STAND_IN * has_stand_in, summary=summary)
+    return View(review.results.title, table, _references(review), _STAND_IN * has_stand_in, summary=summary)
+
+
+def _references(review: Review) -> str:
+    """For Ascend C source, where the lab may have chosen them."""
+    cases = (case for case in review.results.cases if is_ascendc((case.case or {}).get("subject")))
+    counts = Counter(
+        "the source itself, run exactly" if test.own_reference else test.reference
+        for test in (case.snapshot.test for case in cases if case.snapshot)
+    )
+    listed = "; ".join(f"{name} ({count:,})" for name, count in counts.most_common(_MOST_REFERENCES))
+    return (
+        listed and f"Ascend C source is held against: {listed}{'; ...' * (len(counts) > _MOST_REFERENCES)}."
+    )
 
 
 def _moved(case: CaseStatus, figure: str) -> Any:
@@ -68,7 +84,7 @@ def report_line(out: Path | None) -> str:
 
 def replay_command(results: Results, case: CaseResult, out: Path) -> str:
     names_code = any(":" in str((case.case or {}).get(key)) for key in ("subject", "reference"))
-    suite = ["--suite", results.suite] if names_code and results.suite else []
+    suite = ["--suite", results.suite, *(results.suite_flags or ())] if names_code and results.suite else []
     names = ["--"] * case.name.startswith("-") + [case.name]
     return shlex.join(["precisionlab", "replay", str(out), *suite, *names])
 

@@ -1,7 +1,6 @@
 """What a verdict covers, and what a reviewer should know beside it."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -61,23 +60,6 @@ def side_notes(before: Any, after: Any) -> Iterator[str]:
         and (before.label, before.advice) == (after.label, after.advice)
     ):
         yield "Both sides are the same code with the same options, so their agreement proves nothing."
-
-
-def unreached_lines(job: Job) -> list[tuple[str, int]]:
-    """Where both sides are Ascend C source: the changed lines that did not run."""
-    before, after = (job.program(side).listings if isinstance(side, Kernel) else {} for side in job.subjects)
-    if not (before and after):
-        return []
-    from precisionlab.frontends.ascendc.coverage import unreached
-
-    return unreached(before, after)
-
-
-def unreached_notes(lines: Sequence[tuple[str, int]]) -> Iterator[str]:
-    if lines:
-        places = ", ".join(f"{os.path.basename(file)}:{line}" for file, line in lines[:_MOST_LISTED])
-        more = f" and {len(lines) - _MOST_LISTED} more" if len(lines) > _MOST_LISTED else ""
-        yield f"These changed lines did not run, so the verdict says nothing of them: {places}{more}."
 
 
 def division_notes(job: Job, witnesses: Sequence[Witness]) -> Iterator[str]:

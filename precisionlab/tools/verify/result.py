@@ -12,6 +12,7 @@ from precisionlab.scoring.display import figures_table, plot_before_after, with_
 from precisionlab.scoring.figures import values_of
 from precisionlab.scoring.result import ByOutput, Result
 from precisionlab.tools.verify.changes import REGIONS, Findings
+from precisionlab.tools.verify.reach import Reach
 from precisionlab.tools.verify.verdict import Changes, judge
 from precisionlab.views.markdown import as_markdown
 from precisionlab.views.plots import curves
@@ -38,9 +39,9 @@ class Verification(Shown):
         tolerance: int,
         inputs: str,
         notes: Sequence[str],
-        unreached: Sequence[tuple[str, int]] = (),
+        reach: Reach,
     ) -> None:
-        self.unreached = list(unreached)
+        self.reach = reach
         self.before, self.after, self.inputs = before, after, inputs
         self._findings, self._models, self._notes = findings, models, notes
         self.is_mask = after.setup.is_mask
@@ -52,6 +53,16 @@ class Verification(Shown):
         self.count, self.changed, self.fixed, self.broken, self.still_wrong = changes[:5]
         self.undecided = changes.changed_undecided
         """Outputs that changed where the reference could not tell what is right."""
+
+    @property
+    def unreached(self) -> list[tuple[str, int]]:
+        """Of Ascend C source: the changed lines that did not run, as (file, line)."""
+        return list(self.reach.unreached)
+
+    @property
+    def unjudged(self) -> dict[tuple[str, int], str]:
+        """The changed lines of which the lab cannot tell that, with the reason."""
+        return dict(self.reach.unjudged)
 
     @property
     def witnesses(self) -> "pd.DataFrame":
@@ -84,7 +95,7 @@ class Verification(Shown):
         old, new = self.before.caveats, self.after.caveats
         notes += [note if note in new else f"Before: {note}" for note in old]
         notes += [f"After: {note}" for note in new if note not in old]
-        return [*notes, *self._notes]
+        return [*notes, *self._notes, *self.reach.notes()]
 
     @property
     def headline(self) -> str:
@@ -214,7 +225,7 @@ class Verification(Shown):
             "by_region": [] if self.is_mask else self._regions().records(),
             "witnesses": self._witnesses().records(),
             "caveats": self.caveats,
-            **({"unreached": [list(place) for place in self.unreached]} if self.unreached else {}),
+            **self.reach.to_data(),
         }
 
     def _side_data(self, result: Result) -> dict[str, Any]:

@@ -22,9 +22,8 @@ from precisionlab.tools.verify.notes import (
     describe_inputs,
     division_notes,
     side_notes,
-    unreached_lines,
-    unreached_notes,
 )
+from precisionlab.tools.verify.reach import Reach
 from precisionlab.tools.verify.result import Verification, Verifications
 from precisionlab.tools.verify.sides import comparison_job
 from precisionlab.tools.verify.yardstick import Yardstick
@@ -71,8 +70,7 @@ def verify(
     )
     old, new = job.results(total.before, job.subjects[0]), job.results(total.after, job.subjects[1])
     notes = [*side_notes(*sides), *notes]
-    scope, idle = describe_inputs(job), unreached_lines(job)
-    notes += unreached_notes(idle)
+    scope, reach = describe_inputs(job), Reach.of(job)
     verifications = Verifications()
     for name in new:
         findings = total.findings[name, 0]
@@ -86,7 +84,7 @@ def verify(
             tolerance=int(tolerance),
             inputs=scope,
             notes=[*notes, *division_notes(job, findings.witnesses)],
-            unreached=idle,
+            reach=reach,
         )
     if not verifications:
         raise LabError("there is no output to compare: the inputs are empty")

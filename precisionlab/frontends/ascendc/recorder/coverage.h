@@ -1,4 +1,4 @@
-// Which calls the kernel made. Each address is written once, to the file that coverage.py names.
+// Which basic blocks ran. The address of each is written once, to the file that coverage.py names.
 #pragma once
 
 #include <fcntl.h>

@@ -206,12 +206,11 @@ PL_GCC_ACCESS(8)
 PL_GCC_ACCESS(16)
 void __asan_loadN_noabort(const void* address, size_t size) { before_first_load(address, size, PL_CALLER); }
 void __asan_storeN_noabort(void* address, size_t size) { before_store(address, size, PL_CALLER); }
+void __sanitizer_cov_trace_pc() { note_reached(__builtin_return_address(0)); }
 void __asan_handle_no_return() {}
 void __asan_before_dynamic_init(const char*) {}
 void __asan_after_dynamic_init() {}
 void __cyg_profile_func_enter(void*, void* return_address) {
-    note_reached(return_address);
-    note_reached(PL_CALLER);
     at_call_boundary();
     enter_call(return_address);
 }
@@ -230,8 +229,6 @@ void __tsan_init() {}
 void __tsan_vptr_read(void**) {}
 void __tsan_vptr_update(void**, void*) {}
 void __tsan_func_entry(const void* return_address) {
-    note_reached(return_address);
-    note_reached(PL_CALLER);
     enter_call(return_address);
 }
 void __tsan_func_exit() { leave_call(); }

@@ -1,0 +1,119 @@
+"""What `doctor` does: build an operator, run it once, and list the API names that the lab lacks."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from precisionlab.chip.chip import Chip
+from precisionlab.core.errors import LabError, Unsupported
+from precisionlab.formats.bits import rounded_to
+from precisionlab.formats.format import FORMATS, dtype_name
+from precisionlab.frontends.ascendc.api_names import Lacks
+from precisionlab.frontends.ascendc.datatypes import type_with_code
+from precisionlab.frontends.ascendc.doctor import Check, diagnose, listed
+from precisionlab.frontends.ascendc.launch import platform_of
+from precisionlab.frontends.ascendc.subject import SourceKernel
+from precisionlab.frontends.ascendc.toolchain import CompileError
+from precisionlab.suite.source_tables import RowCase
+from precisionlab.suite.sources import Sources
+from precisionlab.suite.suite_file import read_suite
+
+_GUESSED_SHAPE = (8, 64)
+_MOST_ROWS = 4
+
+
+class _Attempt(NamedTuple):
+    text: str
+    kernel: SourceKernel
+    operands: tuple[Any, ...]
+    is_sure: bool
+    """Whether the operator must take these inputs."""
+
+
+def examine(path: Path | None, chip: Chip, options: Mapping[str, Any]) -> list[Check]:
+    checks, kernel, lacks = diagnose(path, platform_of(chip.name), options)
+    has_run = False
+    if kernel is not None:
+        check, has_run = _trial(kernel, chip, options)
+        checks.append(check)
+    return checks if lacks is None else [*checks, _names(lacks, has_run=has_run)]
+
+
+def _names(lacks: Lacks, *, has_run: bool) -> Check:
+    """What a kernel names and does not reach does no harm."""
+    headings = ("The lab does not have:", "The lab refuses these when they are reached:")
+    parts = zip(headings, lacks, strict=True)
+    lines = [line for heading, uses in parts if uses for line in (heading, *listed(uses))]
+    if not lines:
+        return Check("API names", True, "the lab has every name found in the kernel's text")
+    ending = ["The trial run reached none of them, but other shapes or types may."] * has_run
+    return Check("API names", has_run, "\n".join([*lines, *ending]))
+
+
+def _trial(kernel: SourceKernel, chip: Chip, options: Mapping[str, Any]) -> tuple[Check, bool]:
+    """With whether the kernel ran."""
+    refusal = "there are no inputs to guess"
+    for attempt in itertools.chain(_own_rows(kernel, options), _guess(kernel, chip)):
+        try:
+            program = attempt.kernel.trace(chip, attempt.operands, cores=chip.cores).program
+            chip.entries_of(program)
+        except LabError as error:
+            refusal = f"on {attempt.text}: {error}"
+            if attempt.is_sure or isinstance(error, Unsupported | CompileError):
+                return Check("trial run", False, refusal), False
+        else:
+            return Check("trial run", True, f"on {attempt.text}: {program.notes[0]}"), True
+    advice = "not done, since the lab can only guess the inputs. Run it on a case file, or on arrays."
+    return Check("trial run", True, f"{advice}\nIt tried {refusal}"), False
+
+
+def _own_rows(kernel: SourceKernel, options: Mapping[str, Any]) -> Iterator[_Attempt]:
+    """The smallest rows of its case files. A kernel's row comes before a library call."""
+    if kernel.definition is None:
+        return
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            entries = read_suite(kernel.folder, {"options": dict(options)}).entries
+    except LabError:
+        return
+    cases = [entry.case for entry in entries if isinstance(entry.case, RowCase) and _size(entry.case)]
+    cases.sort(key=lambda case: (case.origin.call.is_library, _size(case)))
+    sources = Sources()
+    for case in cases[:_MOST_ROWS]:
+        try:
+            bound = sources.subject(str(case.subject), case.options)
+            operands = case.operands(bound, sources)
+        except LabError:
+            continue
+        if bound.name == kernel.name:
+            yield _Attempt(f"the row {case.name}", bound, operands, not case.origin.call.is_library)
+
+
+def _size(case: RowCase) -> int:
+    """Zero where a tensor is empty, which seldom reaches any arithmetic."""
+    sizes = [math.prod(table.shape) for table in case.inputs if table.shape is not None]
+    return sum(sizes) if all(sizes) else 0
+
+
+def _guess(kernel: SourceKernel, chip: Chip) -> Iterator[_Attempt]:
+    choices = [["fp32"] * len(kernel.input_names)]
+    if kernel.definition is not None:
+        combinations = kernel.definition.config(platform_of(chip.name)).combinations({})
+        choices = [
+            [
+                type_with_code(next(iter(allowed), 0)).format
+                for allowed in own.types[: len(kernel.input_names)]
+            ]
+            for own in combinations
+        ]
+    usable = [names for names in choices if set(names) <= FORMATS.keys() - {"fp64"}]
+    if usable:
+        names = max(usable, key=lambda names: sum(name in ("fp32", "fp16") for name in names))
+        operands = tuple(rounded_to(np.ones(_GUESSED_SHAPE), FORMATS[name]) for name in names)
+        text = ", ".join(f"{dtype_name(x)}{list(x.shape)}" for x in operands)
+        yield _Attempt(text, kernel, operands, is_sure=False)

@@ -1,0 +1,196 @@
+"""One row of a vendor's case file as a call of Ascend C source, and the lab's definition of its result."""
+
+import contextlib
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from precisionlab.catalog.references import REFERENCES
+from precisionlab.catalog.registry import op
+from precisionlab.core.errors import LabError
+from precisionlab.core.validation import as_list
+from precisionlab.formats.format import FP64, Format, get_format
+from precisionlab.frontends.ascendc.datatypes import LAYOUTS, type_named, type_with_code
+from precisionlab.frontends.ascendc.definition import Parameter
+from precisionlab.frontends.ascendc.subject import SourceKernel
+from precisionlab.io.atk_cases import UNNAMED
+from precisionlab.io.vendor_operators import NO_EFFECT, Call, Keys, Tensor, operator_key, translated
+from precisionlab.program.kernel import Kernel, outputs_by_name
+from precisionlab.run.references import find_reference
+
+_SYNONYMS = ({"dim", "dims", "axis", "axes"}, {"eps", "epsilon"}, {"keepdim", "keepdims"})
+"""Between the library's names and those of a definition."""
+_PLAIN_REFERENCES = {operator_key(name): name for name in REFERENCES.keys() - {"cast", "attention"}}
+
+
+class Row(NamedTuple):
+    call: Call
+    """With the source's own names for its attributes, and with a tensor for each input."""
+    options: Keys
+    inputs: list[Keys]
+    ignored: list[str]
+    """Attributes that the source does not have."""
+
+
+def row_for(kernel: SourceKernel, call: Call, most_elements: int) -> Row:
+    """Raises LabError with the reason why the row cannot run."""
+    if call.is_library:
+        call = _in_own_names(kernel, call)
+    names, given = kernel.operand_names, call.attributes
+    needed = len(kernel.input_names)
+    if not needed <= len(call.tensors) <= len(names):
+        raise LabError(
+            f"{kernel.name} takes {', '.join(names)}, but the case has {len(call.tensors)} tensor(s)"
+        )
+    inputs = [
+        _input(tensor, given.get(name), most_elements)
+        for name, tensor in zip(names, call.tensors, strict=False)
+    ]
+    for shape in filter(None, call.output_shapes):
+        _require_size(shape, most_elements)
+    attributes = {name: value for name, value in given.items() if kernel.accepts(name) and value is not None}
+    bound = kernel.bind(**attributes)
+    options = {name: bound.options[name] for name in attributes}
+    settings = {"outputs": _outputs(kernel, call), "layouts": _layouts(kernel, call)}
+    ignored = [name for name in given if not (kernel.accepts(name) or name in names or name[:1] in "@!#")]
+    row = Row(call, options | {name: value for name, value in settings.items() if value}, inputs, ignored)
+    with contextlib.suppress(LabError):
+        derived = translated(_with_defaults(bound, call)).inputs
+        inputs[: len(derived)] = (
+            new if "rstd_of" in new else old for old, new in zip(inputs, derived, strict=False)
+        )
+    return row
+
+
+def _in_own_names(kernel: SourceKernel, call: Call) -> Call:
+    """A library call names its arguments in its own way, and may give a small input as an attribute."""
+    free = [*kernel.attribute_names, *kernel.operand_names[len(call.tensors) :]]
+    attributes = {}
+    for name, value in sorted(call.attributes.items(), key=lambda pair: pair[0].startswith(UNNAMED)):
+        key = operator_key(name).removesuffix("optional")
+        alike = next((words for words in _SYNONYMS if key in words), {key})
+        own = next((own for own in free if operator_key(own) in alike or name.startswith(UNNAMED)), None)
+        if own is not None:
+            attributes[own] = value
+            free.remove(own)
+        elif NO_EFFECT.get(name) != value and value is not None:
+            raise LabError(
+                f"the library call has {name}={value!r:.60}, which {kernel.name} itself does not take"
+            )
+    tensors = list(call.tensors)
+    for place, name in list(enumerate(kernel.operand_names))[len(tensors) :]:
+        if name in attributes:
+            values = np.ravel(attributes[name])
+            absent = [Tensor(None, "", "", [])] * (place - len(tensors))
+            tensors += [*absent, Tensor([values.size], _type_for(kernel, place, values, tensors), "", [])]
+    return replace(call, tensors=tensors, attributes=attributes)
+
+
+def _type_for(kernel: SourceKernel, place: int, values: Any, before: list[Tensor]) -> str:
+    """The first that the definition allows beside the tensors before it."""
+    if kernel.definition is not None:
+        pairs = zip(kernel.operand_names, before, strict=False)
+        known = {name: type_named(_format(x.dtype)).code for name, x in pairs if x.shape is not None}
+        for combination in kernel.definition.common.combinations(known):
+            for code in combination.types[place]:
+                return type_with_code(code).format
+    return "int64" if values.dtype.kind in "iu" else "fp32"
+
+
+def _format(dtype: str) -> Format:
+    with contextlib.suppress(LabError):
+        if (format := get_format(dtype)) is not FP64:
+            return format
+    raise LabError(f"{dtype} tensors are not emulated")
+
+
+def _require_size(shape: list[int], most: int) -> None:
+    if (size := math.prod(shape)) > most:
+        raise LabError(f"too large: a tensor has {size:,} elements, and most_elements is {most:,}")
+
+
+def _input(tensor: Tensor, values: Any, most_elements: int) -> Keys:
+    """`values` are those that the row's attributes give this input."""
+    if tensor.shape is None:
+        return {"absent": True}
+    format, size = _format(tensor.dtype), math.prod(tensor.shape)
+    if values is not None:
+        fits = np.array(values, object).size == size
+        return {"values": as_list(values), "dtype": format.name} | ({"shape": tensor.shape} if fits else {})
+    _require_size(tensor.shape, most_elements)
+    return tensor.drawn_in(format) if size else {"values": [], "dtype": format.name, "shape": tensor.shape}
+
+
+def _outputs(kernel: SourceKernel, call: Call) -> list[Keys]:
+    shapes, dtypes = call.output_shapes, call.output_dtypes
+    if shapes and all(shape is not None and 0 in shape for shape in shapes):
+        raise LabError("the outputs are empty, so there is nothing to measure")
+    count = max(len(shapes), len(dtypes))
+    dtypes = dtypes * count if len(dtypes) == 1 else dtypes
+    outputs: list[Keys] = [{} for _ in range(min(count, len(kernel.output_names) or count))]
+    for output, shape in zip(outputs, shapes, strict=False):
+        output |= {} if shape is None else {"shape": shape}
+    for output, dtype in zip(outputs, dtypes, strict=False):
+        output |= {} if dtype == "None" else {"dtype": _format(dtype).name}
+    return outputs
+
+
+def _layouts(kernel: SourceKernel, call: Call) -> dict[str, str]:
+    """Those that the definition lists. Any other plain layout holds the same bytes as the one it takes."""
+    given = [tensor.layout.upper() for tensor in call.tensors]
+    if blocked := [layout for layout in given if "FRACTAL" in layout or "C0" in layout]:
+        raise LabError(f"the blocked layout {blocked[0]} is not emulated")
+    parameters: list[Parameter] = kernel.definition.common.inputs if kernel.definition else []
+    pairs = zip(parameters, given, strict=False)
+    return {
+        own.name: layout for own, layout in pairs if layout != "ND" and LAYOUTS.get(layout) in own.layouts
+    }
+
+
+def _with_defaults(kernel: SourceKernel, call: Call) -> Call:
+    """As the source gets it: with every attribute of its definition, and no others."""
+    attributes = {name: value for name, value in call.attributes.items() if name in kernel.operand_names}
+    attributes |= {name: list(x) if isinstance(x, tuple) else x for name, x in kernel.options.items()}
+    return replace(call, operator=kernel.name, attributes=attributes)
+
+
+def known_definition(kernel: SourceKernel, call: Call, operands: tuple[Any, ...]) -> Kernel | None:
+    """The catalogue's, if it has an operator of this name with these inputs and attributes."""
+    try:
+        found = _catalogue_entry(_with_defaults(kernel, call))
+        definition = None if found is None else _under_names(found, kernel)
+        if definition is not None:
+            definition.trace(None, operands)
+    except LabError:
+        return None
+    return definition
+
+
+def _catalogue_entry(call: Call) -> Any:
+    key = operator_key(call.operator)
+    if key == "rmsnorm":
+        return find_reference(op("rms_norm", **call.attributes))
+    with contextlib.suppress(LabError):
+        translation = translated(call)
+        return find_reference(op(translation.subject, **translation.options))
+    formats = {get_format(dtype) for dtype in (*(x.dtype for x in call.tensors), *call.output_dtypes)}
+    is_plain = not call.attributes and len(formats) == 1 and formats.pop().is_float
+    return REFERENCES[_PLAIN_REFERENCES[key]] if is_plain and key in _PLAIN_REFERENCES else None
+
+
+def by_output(kernel: SourceKernel, results: list[Any]) -> dict[str, Any]:
+    """Results in the order of the source's outputs, under their names. The last ones may be left out."""
+    names = kernel.output_names or [f"output{place}" for place in range(len(results))]
+    return {name: result for name, result in zip(names, results, strict=False) if result is not None}
+
+
+def _under_names(definition: Kernel, kernel: SourceKernel) -> Kernel:
+    def named(m: Any, *inputs: Any) -> dict[str, Any]:
+        given = [
+            m.concrete(x) if definition.is_static(p) and x is not None else x for p, x in enumerate(inputs)
+        ]
+        return by_output(kernel, list(outputs_by_name(definition(m, *given), definition.name).values()))
+
+    return Kernel(named, name=f"the lab's definition of {definition.name.removesuffix('_definition')}")
