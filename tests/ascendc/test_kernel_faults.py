@@ -83,7 +83,7 @@ def test_4_bit_tensors_are_refused():
 def test_what_is_not_the_kernels_fault_gives_no_verdict(monkeypatch):
     monkeypatch.setattr(child, "MOST_LANES", 1000)
     long, ended = failure("endless_tape"), failure("quit")
-    assert type(long) is type(ended) is pl.LabError
+    assert (type(long), type(ended)) == (pl.Unsupported, pl.LabError)
     assert f"{line_of('faults.cpp', 'endless_tape')}: the kernel needs over 1,000 elements" in str(long)
     assert "without a result" in str(ended)
 

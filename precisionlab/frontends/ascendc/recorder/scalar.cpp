@@ -206,7 +206,10 @@ PL_GCC_ACCESS(8)
 PL_GCC_ACCESS(16)
 void __asan_loadN_noabort(const void* address, size_t size) { before_first_load(address, size, PL_CALLER); }
 void __asan_storeN_noabort(void* address, size_t size) { before_store(address, size, PL_CALLER); }
-void __sanitizer_cov_trace_pc() { note_reached(__builtin_return_address(0)); }
+void __sanitizer_cov_trace_pc() {
+    note_reached(PL_CALLER);
+    stop_if_overdue(PL_CALLER);
+}
 void __asan_handle_no_return() {}
 void __asan_before_dynamic_init(const char*) {}
 void __asan_after_dynamic_init() {}
