@@ -6,13 +6,14 @@ import numpy as np
 
 from precisionlab.core.errors import LabError
 from precisionlab.formats.bits import from_bits
-from precisionlab.formats.format import FORMATS, Array, Format, format_of_dtype
+from precisionlab.formats.format import Array, Format, find_format, format_of_dtype
 from precisionlab.formats.packing import unpacked
 from precisionlab.io.stored import DType, Stored
 
 
 def is_nibble(dtype: DType | None) -> bool:
-    return any(format.is_nibble and format.dtype == dtype for format in FORMATS.values())
+    format = None if dtype is None else find_format(dtype)
+    return format is not None and format.is_nibble
 
 
 def nibble_format(stored: Stored, wanted: DType | None, insist: bool) -> Format | None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from precisionlab.formats.bits import to_float64
-from precisionlab.formats.format import BF16, FP16, FP32, Array
+from precisionlab.formats.format import BF16, FP16, FP32, Array, find_format
 
 _SAMPLE = 1 << 15
 _FEWEST = 128
@@ -11,7 +11,7 @@ _FEWEST = 128
 
 def likelier_type(array: Array) -> str | None:
     """What a flat array of fp32, fp16 or bf16 looks like, if not like its own type."""
-    if array.dtype not in (FP32.dtype, FP16.dtype, BF16.dtype):
+    if find_format(array.dtype) not in (FP32, FP16, BF16):
         return None
     sample = np.array(array[: min(array.size, _SAMPLE) // 2 * 2])
     halves = sample.view(np.uint16).reshape(-1, 2)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from precisionlab.core.errors import LabError, unknown
-from precisionlab.formats.format import FORMATS, Array, FormatLike, dtype_name, get_format
+from precisionlab.formats.format import Array, FormatLike, dtype_name, find_format, get_format
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -46,7 +46,8 @@ def type_name(dtype: DType) -> str:
 
 
 def is_float(dtype: DType) -> bool:
-    return any(format.dtype == dtype and format.is_float for format in FORMATS.values())
+    format = find_format(dtype)
+    return format is not None and format.is_float
 
 
 def pick(names: Iterable[str], key: str | None, thing: str = "tensor") -> str:
