@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from precisionlab.core.compiler.cache import cache_folder
+from precisionlab.core.cache_folder import cache_folder
 
 FIX = Path(__file__).parents[1] / "ascendc" / "div-fix.toml"
 

@@ -15,6 +15,7 @@ import mpmath
 from precisionlab import __version__
 
 # Never the user's own code, even where they are run from a copy or a checkout.
+_COMPILERS = ("numba.", "precisionlab.core.compiler.")
 _LIBRARIES = ("numpy", "mpmath", "numba", "llvmlite", "ml_dtypes", "torch")
 
 
@@ -85,7 +86,7 @@ def import_name(thing: Any) -> str | None:
     A copy of an mpmath function has a copy of its context, and so stays at 53 bits whatever is asked.
     A copy of one of the lab's loops is compiled anew, without the cache.
     """
-    if package_of(type(thing).__module__) == "numba" and is_lab(home := getattr(thing, "__module__", "")):
+    if type(thing).__module__.startswith(_COMPILERS) and is_lab(home := getattr(thing, "__module__", "")):
         name = thing.__name__
         return f"{home}:{name}" if vars(sys.modules[home]).get(name) is thing else None
     return _mpmath_names().get(id(thing))

@@ -70,6 +70,35 @@ def test_only_the_constants_that_a_loop_uses_count(package, tmp_path):
 )
 def test_a_damaged_entry_is_compiled_again(package, tmp_path, spoil):
     probe(package, tmp_path / "cache")
-    (entry,) = (tmp_path / "cache" / "compiled").iterdir()
+    (entry,) = (tmp_path / "cache" / "compiled").glob("[!.]*")
     entry.write_bytes(spoil(entry.read_bytes()))
     assert [probe(package, tmp_path / "cache") for _ in range(2)] == [["2.0", "0"], ["2.0", "1"]]
+
+
+def test_an_intrinsic_outside_the_compiler_counts_with_the_python_that_it_calls(package, tmp_path):
+    runs = []
+    for operation in ("fadd", "fadd", "fsub"):
+        before = (
+            "import numba\n"
+            f"def emit(builder, x, again=True):\n"
+            f"    return emit(builder, x, False) if again else builder.{operation}(x, x)\n"
+            "@numba.extending.intrinsic\n"
+            "def twice(context, x):\n"
+            "    return x(x), lambda context, builder, signature, operands: emit(builder, operands[0])"
+        )
+        set_helper(package, "twice(x)", before)
+        runs.append(probe(package, tmp_path / "cache"))
+    assert runs == [["2.0", "0"], ["2.0", "1"], ["0.0", "0"]]
+
+
+def test_compiling_prunes_the_cache_and_a_use_renews_an_entry(package, tmp_path):
+    folder = tmp_path / "cache" / "compiled"
+    folder.mkdir(parents=True)
+    (stale := folder / ("0" * 64)).touch()
+    os.utime(stale, (0, 0))
+    probe(package, folder.parent)
+    (entry,) = folder.glob("[!.]*")
+    assert entry != stale
+    os.utime(entry, (0, 0))
+    assert probe(package, folder.parent) == ["2.0", "1"]
+    assert entry.stat().st_mtime > 0

@@ -9,20 +9,21 @@ import contextlib
 import dis
 import functools
 import hashlib
-import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import llvmlite
 import numba
 import numpy as np
-import platformdirs
 from numba.core import caching, serialize
+from numba.core.extending import _Intrinsic
+from numba.core.runtime import rtsys
 
+from precisionlab.core.cache_folder import cache_folder, mark_used, prune
 from precisionlab.core.files import write_atomically
 
 # The flags, the pipeline and the intrinsics go into every loop. Read at import, like the code that runs.
@@ -30,10 +31,8 @@ _COMPILER = hashlib.sha256(
     b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
 ).digest()
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("PRECISIONLAB_CACHE") or platformdirs.user_cache_dir("precisionlab"))
+_MOST_BYTES = 256 << 20
+_BEING_DESCRIBED: set[FunctionType] = set()
 
 
 def helpers_of(function: Callable[..., Any]) -> list[Any]:
@@ -63,12 +62,33 @@ def _described(thing: Any, namespace: dict[str, Any], names: tuple[str, ...]) ->
     elif isinstance(thing, ModuleType) and thing.__name__.startswith("precisionlab"):
         for name in filter(vars(thing).__contains__, names):
             yield from _described(vars(thing)[name], namespace, ())
+    elif isinstance(thing, _Intrinsic):
+        yield from _described(thing._defn, namespace, ())
+    elif isinstance(thing, FunctionType) and thing.__module__.startswith("precisionlab."):
+        yield from _described_generator(thing)
+    elif isinstance(thing, tuple):
+        yield type(thing).__name__, getattr(thing, "_fields", ()), len(thing)
+        for part in thing:
+            yield from _described(part, namespace, ())
     elif isinstance(thing, np.ndarray):
         yield thing.dtype, thing.shape, thing.tobytes()
     elif isinstance(thing, type | ModuleType) or callable(thing):
-        yield thing.__name__, getattr(thing, "_fields", ())
+        yield getattr(thing, "__name__", thing), getattr(thing, "_fields", ())
     else:
         yield thing
+
+
+def _described_generator(function: FunctionType) -> Iterator[object]:
+    """The plain Python behind an intrinsic, which may call itself."""
+    yield function.__qualname__
+    if function not in _BEING_DESCRIBED:
+        _BEING_DESCRIBED.add(function)
+        try:
+            closed_over = [cell.cell_contents for cell in function.__closure__ or ()]
+            for part in (function.__code__, function.__defaults__, *closed_over):
+                yield from _described(part, function.__globals__, ())
+        finally:
+            _BEING_DESCRIBED.remove(function)
 
 
 class _Entries:
@@ -79,9 +99,11 @@ class _Entries:
 
     def load(self, key: str) -> Any:
         with contextlib.suppress(OSError, ImportError, AttributeError):
-            stored = self._path(key).read_bytes()
+            path = self._path(key)
+            stored = path.read_bytes()
             checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
             if checksum == hashlib.sha256(content).digest():
+                mark_used(path)
                 return pickle.loads(content)
         return None
 
@@ -89,6 +111,8 @@ class _Entries:
         content = serialize.dumps(code)
         with contextlib.suppress(OSError):
             write_atomically(self._path(key), hashlib.sha256(content).digest() + content)
+        # An entry is read in one step, so no other process can miss it later.
+        prune(self._path(key).parent, "*", _MOST_BYTES)
 
 
 class _Coder(caching.CompileResultCacheImpl):  # type: ignore[misc]
@@ -96,13 +120,18 @@ class _Coder(caching.CompileResultCacheImpl):  # type: ignore[misc]
         """Skips the search for a writable folder."""
 
 
-class _Cache(caching.Cache):  # type: ignore[misc]
+class Cache(caching.Cache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name, self._function = function.__qualname__, function
         self._impl = _Coder()
         self._cache_path = str(cache_folder())
         self._cache_file = _Entries()
         self.enable()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Machine code needs numba's runtime, but not the many modules that its compiler loads."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def _index_key(self, signature: Any, codegen: Any) -> str:
         versions = numba.__version__, llvmlite.__version__, np.__version__, sys.version, _COMPILER
@@ -113,8 +142,3 @@ class _Cache(caching.Cache):  # type: ignore[misc]
     def _save_overload(self, signature: Any, result: Any) -> None:
         if self._impl.check_cachable(result):
             self._cache_file.save(self._index_key(signature, result.codegen), self._impl.reduce(result))
-
-
-def attach_cache(dispatcher: Any) -> None:
-    if hasattr(dispatcher, "py_func"):  # not so where numba is switched off
-        dispatcher._cache = _Cache(dispatcher.py_func)

@@ -1,5 +1,6 @@
 """The build cache. An entry is named by a hash of all that went into it, and appears in one step."""
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -9,7 +10,9 @@ import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from precisionlab.core.compiler.cache import cache_folder
+from precisionlab.core.cache_folder import cache_folder, mark_used, prune
+
+_MOST_BYTES = 4 << 30
 
 
 def digest(*parts: str | bytes) -> str:
@@ -27,7 +30,23 @@ def build_folder() -> Path:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:
         return Path(_temporary_folder().name)
-    return folder if os.access(folder, os.W_OK) else Path(_temporary_folder().name)
+    if not os.access(folder, os.W_OK):
+        return Path(_temporary_folder().name)
+    _claim(folder)
+    return folder
+
+
+@functools.cache
+def _claim(folder: Path) -> None:
+    """A process keeps paths of entries while it lives, and so a shared lock. It prunes only if alone."""
+    import fcntl  # not on Windows, where the rest of the lab must still load
+
+    with contextlib.suppress(OSError):
+        lock = os.open(folder / ".in-use", os.O_RDWR | os.O_CREAT, 0o666)
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            prune(folder, "*/*", _MOST_BYTES)
+        fcntl.flock(lock, fcntl.LOCK_SH)
 
 
 @functools.cache
@@ -36,7 +55,9 @@ def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
 
 
 def entry_path(kind: str, name: str) -> Path:
-    return build_folder() / kind / name
+    path = build_folder() / kind / name
+    mark_used(path)
+    return path
 
 
 def entry(kind: str, name: str, make: Callable[[Path], object]) -> Path:
