@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from precisionlab.frontends.ascendc.subject import ascendc as ascendc
     from precisionlab.frontends.golden import golden as golden
     from precisionlab.frontends.tensors import to_torch as to_torch
+    from precisionlab.frontends.tracing.kernel import from_numpy as from_numpy
+    from precisionlab.frontends.tracing.kernel import from_torch as from_torch
     from precisionlab.io.loading import load as load
     from precisionlab.program.kernel import Kernel as Kernel
     from precisionlab.program.kernel import kernel as kernel
@@ -48,6 +50,8 @@ _HOMES = {
     "blame": "tools.blame.tool",
     "correctly_rounded": "tools.correctly_rounded",
     "error_map": "tools.error_map.tool",
+    "from_numpy": "frontends.tracing.kernel",
+    "from_torch": "frontends.tracing.kernel",
     "golden": "frontends.golden",
     "hunt": "tools.hunt.tool",
     "explain": "tools.explain.tool",

@@ -13,7 +13,7 @@ from precisionlab.formats.arrays import as_array, flat_tiles
 from precisionlab.formats.bits import rounded_to, to_float64
 from precisionlab.formats.format import FP32, FP64, Array, Format, format_of
 from precisionlab.formats.host import require_ieee_host
-from precisionlab.frontends.signatures import name_of, signature_of, without_keywords
+from precisionlab.frontends.signatures import UNTOLD, name_of, signature_of, without_keywords
 from precisionlab.frontends.tensors import import_torch, to_torch
 from precisionlab.program.kernel import Kernel, outputs_by_name, packed
 
@@ -44,7 +44,11 @@ class Golden:
         return option in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
     def lacks(self, option: str) -> bool:
-        return option in self.__signature__.parameters
+        return (
+            self.accepts(option)
+            and option not in self.options
+            and UNTOLD not in self.__signature__.parameters
+        )
 
     def bind(self, **options: Any) -> "Golden":
         """This golden, with keyword arguments for its function."""

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+UNTOLD = "_untold"
+"""Stands for the keywords of a function that does not tell its parameters."""
+
 _Parameter = inspect.Parameter
 
 
@@ -24,7 +27,7 @@ def signature_of(function: Any) -> inspect.Signature:
     try:
         return inspect.signature(function.forward if hasattr(function, "named_parameters") else function)
     except (TypeError, ValueError):
-        return inspect.signature(lambda *inputs, **options: None)
+        return inspect.signature(lambda *inputs, **_untold: None)
 
 
 def without_keywords(function: Any) -> tuple[Any, dict[str, Any]]:

@@ -25,11 +25,26 @@ def _scatter(instr: Instr, base: Array, values: Array) -> Array:
     return out
 
 
+def strided(x: Array, shape: Shape, strides: Shape, offset: int) -> Array:
+    """Any view of `x` in row-major order, as NumPy and torch describe one, but counted in elements."""
+    flat = np.ascontiguousarray(x).reshape(-1)
+    if 0 in shape:
+        return np.empty(shape, flat.dtype)
+    reaches = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+    first, last = (offset + sum(side(reach, 0) for reach in reaches) for side in (min, max))
+    if first < 0 or last >= flat.size:
+        raise ShapeError("a view reaches outside its array")
+    return np.ndarray(
+        shape, flat.dtype, flat.view(np.uint8), offset * flat.itemsize, [s * flat.itemsize for s in strides]
+    )
+
+
 _MOVES: dict[str, Callable[..., Array]] = {
     "reshape": lambda instr, x: x.reshape(instr.shape),
     "broadcast": lambda instr, x: np.broadcast_to(x, instr.shape),
     "transpose": lambda instr, x: x.transpose(instr.attrs["axes"]),
     "slice": lambda instr, x: x[instr.attrs["index"]],
+    "strided": lambda instr, x: strided(x, **instr.attrs),
     "take": lambda instr, x: np.take(x, instr.attrs["indices"], instr.attrs["axis"]),
     "concat": lambda instr, *parts: np.concatenate(parts, instr.attrs["axis"]),
     "pad": _pad,
@@ -73,6 +88,8 @@ def _shape(op: str, attrs: Mapping[str, Any], shapes: Sequence[Shape]) -> Any:
         return shape
     if op == "reshape":
         return _hollow(shape).reshape(attrs["shape"]).shape
+    if op == "strided":
+        return attrs["shape"]
     if op == "broadcast":
         return np.broadcast_to(_hollow(shape), attrs["shape"]).shape
     if op == "transpose":

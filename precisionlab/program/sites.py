@@ -7,12 +7,14 @@ import sys
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-# The lab's way from a user's line to the instruction, and NumPy's.
+# The lab's way from a user's line to the instruction, and NumPy's and torch's.
 _PLUMBING = (
     "precisionlab.program.",
     "precisionlab.core.",
     "precisionlab.catalog.instructions",
+    "precisionlab.frontends.tracing.",
     "numpy.",
+    "torch.",
     "contextlib",
 )
 

@@ -26,7 +26,7 @@ def find_reference(reference: Any, subject: Any = None) -> Reference:
         options = found.options
         found = named_reference(found.reference) if isinstance(found.reference, str) else found.reference
         if isinstance(found, Kernel | Golden):
-            own = found.options if found.is_golden else {}
-            found = found.bind(**{n: x for n, x in options.items() if found.accepts(n) and n not in own})
+            takes = found.lacks if found.is_golden else found.accepts
+            found = found.bind(**{name: value for name, value in options.items() if takes(name)})
     resolved: Reference = found
     return resolved

@@ -121,7 +121,9 @@ def _read_as(function: Any, reading: str | None) -> Any:
         return function
     if reading.endswith("64"):
         return golden(function, torch=reading == "torch64")
-    raise LabError(f"{reading} functions cannot be traced; use {reading}64")
+    from precisionlab.frontends.tracing.kernel import from_numpy, from_torch
+
+    return from_torch(function) if reading == "torch" else from_numpy(function)
 
 
 @contextlib.contextmanager

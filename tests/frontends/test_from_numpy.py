@@ -1,0 +1,227 @@
+"""Unchanged NumPy goldens trace to what NumPy computes in float64."""
+
+import math
+import threading
+from typing import NamedTuple
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy import asarray
+from traced_goldens import assert_agrees, operands
+
+import precisionlab as pl
+
+GOLDENS = {}
+erf = np.vectorize(math.erf)
+
+
+def golden(spec):
+    return lambda function: GOLDENS.setdefault(function.__name__, (spec, function))[1]
+
+
+class Normed(NamedTuple):
+    y: np.ndarray
+    mean: np.ndarray
+
+
+@golden("3x16 16 16")
+def layer_norm(x, gamma, beta, *, epsilon=1e-5, **kwargs):
+    assert isinstance(x, np.ndarray)
+    wide = np.asarray(x, dtype=np.float64)
+    mean = wide.mean(axis=-1, keepdims=True)
+    y = (wide - mean) / np.sqrt(np.var(wide, axis=-1, keepdims=True) + epsilon)
+    return Normed((y * np.array(gamma, dtype=np.float64) + asarray(beta)).astype(x.dtype, copy=False), mean)
+
+
+@golden("40")
+def gelu(x):
+    tanh_form = 0.5 * x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * np.power(x, 3))))
+    return {"tanh": tanh_form, "erf": 0.5 * x * (1 + erf(x / math.sqrt(2)))}
+
+
+@golden("4x6")
+def stable_sigmoid(x):
+    out, positive = np.empty_like(x), x >= 0
+    out[positive] = 1 / (1 + np.exp(-x[positive]))
+    out[~positive] = np.exp(x[~positive]) / (1 + np.exp(x[~positive]))
+    return out
+
+
+@golden("2x5x8")
+def rotary(x):
+    angles = np.arange(5)[:, None] * 10000 ** (-np.arange(0, 8, 2).astype(x.dtype) / 8)
+    out = np.zeros(x.shape, dtype=x.dtype)
+    out[..., 0::2] = x[..., 0::2] * np.cos(angles) - x[..., 1::2] * np.sin(angles)
+    out[..., 1::2] = x[..., 0::2] * np.sin(angles) + x[..., 1::2] * np.cos(angles)
+    return out
+
+
+@golden("2x5x8 2x5x8 2x5x8")
+def attention(q, k, v):
+    scores = np.einsum("...qd,...kd->...qk", q, k) / math.sqrt(q.shape[-1])
+    scores += np.triu(np.full((5, 5), -np.inf), 1)
+    scores -= scores.max(-1, keepdims=True)
+    np.exp(scores, out=scores)
+    return scores / scores.sum(-1)[..., np.newaxis] @ v
+
+
+@golden("3x5 5")
+def loops_over_rows(x, gamma):
+    y, state = np.empty((3, 5), x.dtype), 0.0
+    for i, row in enumerate(x):
+        state = 0.9 * state + row
+        y[i] = state * gamma / math.sqrt(np.dot(row, row) / row.size + 1e-6)
+    return y, np.array([np.float64(row.sum()) for row in x])
+
+
+@golden("4x6")
+def writes_through_views(x):
+    copied, same, flat, moved = np.array(x), np.asarray(x), x.ravel(), x.T.reshape(-1)
+    x[1:, ::-2] *= 0.1
+    flat[0] = 0.3
+    moved[5] = 7
+    x[x * x > 1] = 0.7
+    return copied, same, flat, moved
+
+
+@golden("4x6 4x6 +1")
+def momentum(weight, grad, rate):
+    if rate[0] > 0:
+        weight -= float(rate[0]) * grad * np.array(0.1, dtype=weight.dtype)
+    return weight
+
+
+@golden("5x4 5<3")
+def segments(x, ids):
+    sums = np.zeros((3, 4))
+    np.add.at(sums, ids, x)
+    return sums, -x[np.arange(len(ids)), ids].mean(), np.take_along_axis(x, ids[:, None], 1), (ids << 2) % 3
+
+
+@golden("3x8 8x4")
+def quantised_matmul(a, b):
+    scale = np.abs(a).max(axis=1, keepdims=True) / 127
+    codes = np.clip(np.round(a / scale), -128, 127).astype(np.int8)
+    return (codes.astype(np.int32) @ (b * 20).astype(np.int32)) * scale
+
+
+@golden("3x8")
+def with_scipy(x):
+    special = pytest.importorskip("scipy.special")
+    from scipy.special import logsumexp
+
+    functions = special.erf, special.erfc, special.expit, special.ndtr, special.log_expit, special.softmax
+    return *(f(x) for f in functions), special.softmax(x, axis=0), special.log_softmax(x, 1), logsumexp(x, 1)
+
+
+def one_liners(spec, **functions):
+    GOLDENS.update({name: (spec, function) for name, function in functions.items()})
+
+
+one_liners(
+    "3x8",
+    activations=lambda x: (np.maximum(x, 0), np.where(x > 0, x, 0.1 * np.expm1(x)), np.logaddexp(0, x)),
+    masks=lambda x: (x * (x > 0), np.sign(x), np.select([x < -1, (x > 0) & (x < 1)], [0.1, x], 2), x // 0.3),
+    statistics=lambda x: (
+        x.std(0, ddof=1),
+        x.prod(1),
+        np.cumsum(x),
+        x.argmax(1),
+        np.add.reduce(x),
+        np.diff(x),
+    ),
+    norms=lambda x: (np.linalg.norm(x), np.linalg.norm(x, 1, axis=1), np.average(x, 0, [1, 2, 3]), x.trace()),
+    moves=lambda x: (np.flip(x, 1), np.roll(x, 2), np.tile(x, 2), np.tril(x), *np.split(x, 2, -1), x[[2, 0]]),
+    pads=lambda x: (
+        np.pad(x, 1, constant_values=0.1),
+        np.pad(x, 2, "reflect"),
+        np.hstack([x, np.ones((3, 1))]),
+    ),
+    products=lambda x: (np.outer(x[0], x), np.tensordot(x, x, 2), np.einsum("ii", x @ x.T), np.inner(x, x)),
+    others=lambda x: (np.polyval([0.1, 2, 3], x), np.round(x, 1), np.arctan2(x, x[::-1]), np.hypot(x, 0.1)),
+)
+
+
+@pytest.mark.parametrize("name", GOLDENS)
+def test_a_golden_agrees_with_numpy_in_float64(name):
+    spec, function = GOLDENS[name]
+    assert_agrees(pl.from_numpy(function), operands(spec), pl.golden(function))
+
+
+def test_special_values_follow_numpy():
+    specials = np.float32([0, -0.0, 0.5, -0.5, 1, -1, 3, np.inf, -np.inf, np.nan])
+    pairs = tuple(np.meshgrid(specials, specials))
+    for function in (np.arctan2, np.hypot, np.fmax, np.remainder, np.power, np.logaddexp):
+        got, want = (pl.correctly_rounded(f(function), *pairs) for f in (pl.from_numpy, pl.golden))
+        np.testing.assert_array_equal(got, want, function.__name__)
+    for function in (np.arcsin, np.arccos, np.sign, np.exp2, np.isfinite, np.signbit, lambda x: x**-2):
+        got, want = (pl.correctly_rounded(f(function), specials[:-1]) for f in (pl.from_numpy, pl.golden))
+        np.testing.assert_array_equal(got, want, function.__name__)
+
+
+def test_on_ieee_it_rounds_as_numpy_does():
+    def function(a, b):
+        return (a * 0.1 + b) / np.sqrt(b * b + 1) - (a.astype(np.float32) / 3).astype(a.dtype)
+
+    for dtype in (np.float32, np.float16):
+        a, b = (x.astype(dtype) for x in operands("999 999"))
+        assert pl.from_numpy(function)(pl.Chip("ieee"), a, b).tobytes() == function(a, b).tobytes()
+
+
+def test_bf16_may_pass_through_torch_in_disguise():
+    torch = pytest.importorskip("torch")
+
+    def function(x):
+        y = torch.from_numpy(x.view(np.int16)).view(torch.bfloat16).float().sigmoid()
+        return y.to(torch.bfloat16).view(torch.float16).numpy().view(x.dtype)
+
+    x = operands("9")[0].astype(ml_dtypes.bfloat16)
+    assert_agrees(pl.from_numpy(function), (x,), pl.golden(lambda x: 1 / (1 + np.exp(-x))))
+
+
+def test_what_changes_the_meaning_is_noted():
+    def notes(function):
+        return " ".join(pl.sweep(pl.from_numpy(function), inputs=operands("9")).caveats)
+
+    assert "already rounded to fp32" in notes(lambda x: x * x.dtype.type(0.1))
+    assert "ran in fp32" in notes(lambda x: x.astype(np.float64) * 3)
+    assert "rounds nothing" in notes(lambda x: x.astype(np.float16).astype(np.float32))
+    assert not notes(lambda x: x * np.float32(0.5))
+
+
+def test_numpy_is_itself_for_other_threads_and_afterwards():
+    seen = []
+
+    def function(x):
+        other = threading.Thread(target=lambda: seen.append(type(np.zeros(1))))
+        other.start()
+        other.join()
+        assert x.dtype.type is np.float32
+        return np.sort(x)
+
+    with pytest.raises(pl.Unsupported, match=r"np\.sort is not covered.*pl\.golden"):
+        pl.correctly_rounded(pl.from_numpy(function), *operands("9"))
+    assert (seen, type(np), type(erf), asarray) == ([np.ndarray], type(pytest), np.vectorize, np.asarray)
+
+
+@pytest.mark.parametrize(
+    ("function", "named"),
+    [
+        (lambda x: x if x.max() > 0 else -x, "branch"),
+        (np.cbrt, "cbrt"),
+        (lambda x: np.sum(x, where=x > 0), "where"),
+        (lambda x: x.astype(np.complex64).real, "complex64"),
+        (lambda x: x.tobytes(), "tobytes"),
+    ],
+)
+def test_what_is_not_covered_is_named(function, named):
+    with pytest.raises(pl.Unsupported, match=rf"{named}.*pl\.golden"):
+        pl.correctly_rounded(pl.from_numpy(function), *operands("8"))
+
+
+def test_it_takes_the_subjects_attributes():
+    inputs, subject = operands("3x16 16 16"), pl.op("layer_norm", epsilon=0.5)
+    found = pl.sweep(subject, inputs=inputs, reference=pl.from_numpy(layer_norm))
+    assert list(found) == ["y", "mean"]
+    assert found["y"].max_ulp == pytest.approx(pl.sweep(subject, inputs=inputs)["y"].max_ulp)
