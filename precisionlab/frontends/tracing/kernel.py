@@ -86,7 +86,7 @@ class _Body:
 def _outputs(trace: Trace, result: Any) -> Any:
     """An output in float64 takes the format of the first input. One that is None was not asked for."""
 
-    def value(output: Any) -> Value:
+    def value(output: Any) -> Any:
         content = content_of(trace, output)
         is_wide = content.dtype == np.float64
         return trace.whole(content, trace.m.default_format if is_wide else trace.format(content.dtype))
