@@ -15,7 +15,7 @@ from precisionlab.core.memory import require_memory
 from precisionlab.formats.arrays import TILE, flat, tiles
 from precisionlab.program.moves import moved
 from precisionlab.program.program import Instr, Program, ancestors, is_data
-from precisionlab.reference import fast_tier, scans
+from precisionlab.reference import fast_tier, products, scans
 from precisionlab.reference.loops import Bounds, blank, in_float64
 
 # A shared value that takes more operations than this is stored, not computed again by each stage.
@@ -49,6 +49,10 @@ class Stage:
             for arg in finished:
                 del values[arg]
         return values[self.root]
+
+    @property
+    def is_one_product(self) -> bool:
+        return len(self.leaves) == 2 and [instr.op for _, instr, _ in self._steps] == ["mul"]
 
     def run_in_parts(self, leaves: Sequence[Bounds], size: int) -> Bounds:
         """Float64 bounds from long flat leaves, with the values between the steps kept in the cache."""
@@ -118,6 +122,10 @@ def _tile(value: Bounds, shape: tuple[int, ...], index: tuple[Any, ...]) -> Boun
 
 
 def _run_in_tiles(instr: Instr, stage: Stage, leaves: list[Bounds]) -> Bounds:
+    if instr.op == "sum" and stage.is_one_product and all(lower is upper for lower, upper in leaves):
+        (a, _), (b, _) = leaves
+        if found := products.sums_of_products(a, b, stage.shape):
+            return found
     outer, width = (stage.shape[:-1], stage.shape[-1]) if instr.kind == "reduce" else (instr.shape, 1)
     lo, hi = (ends.reshape(instr.shape) for ends in blank(math.prod(instr.shape)))
     for index in tiles(outer, max(TILE // max(width, 1), 1)):
