@@ -25,7 +25,7 @@ _STEP = 4
 
 
 @inline
-def _with_term(partial: tuple[float, float, float], term: float, lossy: bool | None) -> tuple[float, ...]:
+def _with_term(partial: tuple[float, ...], term: float, lossy: bool | None) -> tuple[float, ...]:
     total, error = two_sum(partial[0], term)
     if lossy is None:
         return total, partial[1] + error, 0.0

@@ -35,9 +35,9 @@ def set_helper(package, body, before=""):
     (package / "probe_helper.py").write_text(source)
 
 
-def probe(package, cache):
+def probe(package, cache, code=PROBE):
     environment = {**os.environ, "PRECISIONLAB_CACHE": str(cache), "PYTHONPATH": ""}
-    command = [sys.executable, "-B", "-c", PROBE]
+    command = [sys.executable, "-B", "-c", code]
     return subprocess.check_output(command, cwd=package.parent, env=environment, text=True).split()
 
 
@@ -102,3 +102,18 @@ def test_compiling_prunes_the_cache_and_a_use_renews_an_entry(package, tmp_path)
     os.utime(entry, (0, 0))
     assert probe(package, folder.parent) == ["2.0", "1"]
     assert entry.stat().st_mtime > 0
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [("inner", "loop inner", "loop"), ("inner loop", "loop"), ("loop inner", "inner", "loop inner")],
+    ids=["the inner one cached first", "used first", "compiled for its caller"],
+)
+def test_a_loop_that_calls_another_is_whole_in_the_cache(package, tmp_path, runs):
+    set_helper(
+        package, "inner(x)", "from precisionlab.core.compiler import jit\ninner = jit(lambda x: x + 1)"
+    )
+    imports = "from precisionlab.probe_loop import loop; from precisionlab.probe_helper import inner\n"
+    for names in map(str.split, runs):
+        code = imports + "\n".join(f"print({name}(1.0))" for name in names)
+        assert probe(package, tmp_path / "cache", code) == ["2.0"] * len(names)

@@ -37,6 +37,11 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     def finalize(self) -> None:
         self._finalized = True
 
+    def _set_compiled_object(self, code: bytes) -> None:
+        """A loop that comes from the cache while its caller compiles is machine code already."""
+        self._is_waiting = False
+        super()._set_compiled_object(code)
+
     def get_pointer_to_function(self, name: str) -> int:
         if self._is_waiting:
             if name not in _defined_in(self._final_module):
