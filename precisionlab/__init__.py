@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from precisionlab.io.loading import load as load
     from precisionlab.program.kernel import Kernel as Kernel
     from precisionlab.program.kernel import kernel as kernel
+    from precisionlab.suite.row_verdicts import verify_table as verify_table
     from precisionlab.tools.advise.tool import advise as advise
     from precisionlab.tools.blame.tool import blame as blame
     from precisionlab.tools.correctly_rounded import correctly_rounded as correctly_rounded
@@ -63,6 +64,7 @@ _HOMES = {
     "to_torch": "frontends.tensors",
     "trace": "tools.trace.tool",
     "verify": "tools.verify.tool",
+    "verify_table": "suite.row_verdicts",
 }
 _MODULES = {
     "inputs": "inputs",

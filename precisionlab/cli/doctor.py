@@ -29,7 +29,8 @@ def _doctor(path: str | None, chip: str, options: dict[str, Any]) -> Outcome:
     lines = []
     for check in checks:
         detail = textwrap.indent("\n".join(map(printable, check.detail.splitlines())), " " * 21).lstrip()
-        lines.append(f"{'ok' if check.passed else 'FAILED':8}{check.name:13}{detail}")
+        word = "FAILED" if not check.passed else "ok" if check.done else "skipped"
+        lines.append(f"{word:8}{check.name:13}{detail}")
     passed = all(check.passed for check in checks)
     data = {"passed": passed, "checks": [check._asdict() for check in checks]}
     return Outcome("\n".join(lines), data, 0 if passed else 1)

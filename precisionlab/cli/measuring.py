@@ -1,6 +1,8 @@
 """The commands that measure an op: list, eval, sweep and verify."""
 
 import contextlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -126,9 +128,20 @@ _SIDE_OPTION: dict[str, Any] = {"multiple": True, "metavar": "NAME=VALUE", "call
 
 @command("verify", "Say what a change fixes, breaks and leaves.")
 @click.argument("targets", nargs=-1, required=True, metavar="FIX.toml | SUBJECT | BEFORE AFTER")
-@click.option("--case", "only", multiple=True, metavar="NAME", help="Only this case of the fix file.")
+@click.option(
+    "--case", "only", multiple=True, metavar="NAME", help="Only this case, or these rows of a table."
+)
 @click.option("--before", **_SIDE_OPTION, help="An option of the side before the change.")
 @click.option("--after", **_SIDE_OPTION, help="An option of the side after it.")
+@click.option(
+    "--table", metavar="FILE", help="Take Ascend C source's inputs from this case file, or folder of them."
+)
+@click.option(
+    "--most-elements", type=int, metavar="N", help="Run no row with a larger tensor.  [default: 2^21]"
+)
+@click.option(
+    "--since", metavar="REV", help="Given a suite: verify each operator that changed since this commit."
+)
 @click.option("--expect", metavar="VERDICT", help="Exit with 1 on any other verdict.")
 @click.option("--tolerance", type=int, metavar="STEPS", help="Steps that still count as right.  [default: 0]")
 @click.option("--dtype", help="The operands' type.  [default: fp32, or the files' own]")
@@ -143,6 +156,7 @@ _SIDE_OPTION: dict[str, Any] = {"multiple": True, "metavar": "NAME=VALUE", "call
 def _verify(
     targets: tuple[str, ...],
     only: tuple[str, ...],
+    since: str | None,
     threads: int | None,
     scheduler: str | None,
     out: Path | None,
@@ -158,6 +172,8 @@ def _verify(
       precisionlab verify div --after algo=PRECISION_0ULP_FTZ_FALSE
       precisionlab verify kernels.py:old kernels.py:new --reference sigmoid
       precisionlab verify ascendc:my_ops/my_norm --before rev=HEAD~1 --input x.npy
+      precisionlab verify ascendc:my_ops/my_norm --before rev=HEAD~1 --table my_ops/my_norm
+      precisionlab verify suite.toml --since main
     """
     from precisionlab.core.validation import validated
     from precisionlab.run.cluster import connect
@@ -170,23 +186,44 @@ def _verify(
         clear_folder(out, FIX_FILES, [*targets, *shared.named_files(flags)])
     if markdown and click.get_current_context().params["as_json"]:
         raise click.UsageError("give --markdown or --json, not both; --out writes both")
-    if any(map(_is_fix_file, targets)):
+    if since is not None:
+        run, title = _since(targets, since, only, flags), ""
+    elif any(map(_is_fix_file, targets)):
         if len(targets) > 1 or _given(flags):
             raise click.UsageError("give one fix file, and no options about its cases: it holds them itself")
         path = Path(targets[0])
-        fix, folder, title = FixFile.read(path), path.parent, path.name
+        run, title = partial(run_fix, FixFile.read(path), path.parent, only=only), path.name
     else:
-        fix, folder, title = validated(FixFile, {"case": _case(targets, flags)}), Path(), "Before and after"
+        case = _case(targets, flags)
+        if "table" in case:
+            case["rows"], only = only, ()
+        run, title = (
+            partial(run_fix, validated(FixFile, {"case": case}), Path(), only=only),
+            "Before and after",
+        )
     if out:
         prepare_folder(out)
     with contextlib.nullcontext() if scheduler is None else connect(scheduler) as client:
-        outcome = run_fix(fix, folder, only=only, threads=threads, client=client)
+        outcome = run(threads=threads, client=client)
     outcome = outcome._replace(title=outcome.title or title)
     if out:
         write_reports(outcome, out)
     errors = [f"{case.name}: {case.error}" for case in outcome.cases if case.error is not None]
     shown = as_markdown(fix_view(outcome)) if markdown else fix_view(outcome, out)
     return Outcome(shown, outcome.document().to_data(), outcome.exit_status, errors)
+
+
+def _since(
+    targets: tuple[str, ...], since: str, only: tuple[str, ...], flags: dict[str, Any]
+) -> Callable[..., Any]:
+    from precisionlab.suite.changed_operators import verify_changed
+
+    tolerance = flags.pop("tolerance")
+    if len(targets) > 1 or _given(flags):
+        raise click.UsageError(
+            "with --since, give one suite, and no options about its cases: it holds them itself"
+        )
+    return partial(verify_changed, Path(targets[0]), since, only, tolerance=tolerance)
 
 
 def _is_fix_file(target: str) -> bool:
@@ -207,7 +244,11 @@ def _case(subjects: tuple[str, ...], flags: dict[str, Any]) -> dict[str, Any]:
     named = _given(flags).keys()
     inputs: Any = pop_inputs(flags)
     dtype = None if isinstance(inputs, list) else "fp32"
-    if named <= flags.keys():
+    if flags["table"] is not None:
+        if not named <= flags.keys():
+            raise click.UsageError("give either --table or other inputs, not both")
+        inputs = dtype = None
+    elif named <= flags.keys():
         inputs = [{"kind": "edges"}, inputs]
     options = shared.pop_options(flags)
     case = {"name": " to ".join(subjects), "options": options, "dtype": dtype, "inputs": inputs}

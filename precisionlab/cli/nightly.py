@@ -159,9 +159,14 @@ def _history(folder: Path, case: str | None, as_csv: bool) -> Outcome:
 
 @command("init", "Write a starter suite, kernel and nightly workflow.")
 @click.argument("folder", type=PATH, default=".")
-def _init(folder: Path) -> Outcome:
-    """Write a starter suite, a kernel and a nightly GitHub Actions workflow into FOLDER."""
-    from precisionlab.suite.scaffold import NEXT_STEPS, write_starter
+@shared.named_options("An option of every Ascend C operator, such as libraries=../common.")
+def _init(folder: Path, options: dict[str, Any]) -> Outcome:
+    """Write a starter suite, a kernel and a nightly GitHub Actions workflow into FOLDER.
 
-    paths = write_starter(folder)
-    return Outcome("\n".join([*(f"Wrote {path}" for path in paths), "", NEXT_STEPS]), {"files": paths})
+    Where FOLDER holds Ascend C operators, the suite runs those, and the workflow also verifies each pull
+    request. An operator with no case file is compiled and run, to find inputs for it.
+    """
+    from precisionlab.suite.scaffold import write_starter
+
+    paths, advice = write_starter(folder, options)
+    return Outcome("\n".join([*(f"Wrote {path}" for path in paths), "", *advice]), {"files": paths})

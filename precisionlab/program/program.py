@@ -47,6 +47,10 @@ class Instr(NamedTuple):
     def key(self) -> SiteKey:
         return self.op, self.site
 
+    @property
+    def mode_key(self) -> SiteKey:
+        return self.op, self.site.as_written
+
     def with_attrs(self, **changes: Any) -> "Instr":
         return self._replace(attrs={**self.attrs, **changes})
 
@@ -72,8 +76,8 @@ class Listing(NamedTuple):
 
     file: str
     text: str
-    code: Mapping[tuple[int, int], bool] | None
-    """For each line and column that has machine code, whether it ran. None where that is not known."""
+    code: frozenset[tuple[int, int, bool]] | None
+    """The line and column of each part of its machine code, and whether that ran. None if not known."""
     compiled: frozenset[int]
     """The lines that the preprocessor left."""
     is_included: bool

@@ -33,6 +33,10 @@ class Site(NamedTuple):
     """The line and column where the expression ends, which tell a * b from a * b * c."""
     text: str = ""
     """The line itself, where the file may not hold it any more."""
+    callee: str = ""
+    """In C++: the function that is called, by its mangled name."""
+    by_way_of: str = ""
+    """In C++: FILE:LINE of the call itself, where that is in shared code which this line uses."""
 
     @property
     def source(self) -> str:
@@ -49,7 +53,12 @@ class Site(NamedTuple):
     @property
     def portable(self) -> "Site":
         """Without file names, which a function loses when it is pickled."""
-        return self._replace(file="", callers=tuple(call.portable for call in self.callers))
+        return self._replace(file="", by_way_of="", callers=tuple(call.portable for call in self.callers))
+
+    @property
+    def as_written(self) -> "Site":
+        """What has one mode. A Python function can take a mode from its caller, and a line of C++ cannot."""
+        return self._replace(callers=(), callee="C++") if self.callee else self
 
     def __str__(self) -> str:
         return f"{os.path.basename(self.file)}:{self.line}" if self.line else ""

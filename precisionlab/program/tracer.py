@@ -139,7 +139,7 @@ class Tracer(Builder):
             algo = instr.attrs["algo"] or self._modes.get(instr.op)
             for caller, advice in reversed(self._kernels):
                 if advice:
-                    algo = advice.get((instr.op, (self._site or call_site(caller)).portable), algo)
+                    algo = advice.get((instr.op, (self._site or call_site(caller)).as_written.portable), algo)
             instr = instr.with_attrs(algo=algo)
         if instr.computes:
             self._require(lambda: self._chip.describe(instr))

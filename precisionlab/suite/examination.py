@@ -41,6 +41,10 @@ def examine(path: Path | None, chip: Chip, options: Mapping[str, Any]) -> list[C
     if kernel is not None:
         check, has_run = _trial(kernel, chip, options)
         checks.append(check)
+        if has_run and lacks is not None:
+            # Shared code names much that this operator never uses.
+            own = ([use for use in uses if Path(use.file).is_relative_to(kernel.folder)] for uses in lacks)
+            lacks = Lacks(*own)
     return checks if lacks is None else [*checks, _names(lacks, has_run=has_run)]
 
 
@@ -68,8 +72,8 @@ def _trial(kernel: SourceKernel, chip: Chip, options: Mapping[str, Any]) -> tupl
                 return Check("trial run", False, refusal), False
         else:
             return Check("trial run", True, f"on {attempt.text}: {program.notes[0]}"), True
-    advice = "not done, since the lab can only guess the inputs. Run it on a case file, or on arrays."
-    return Check("trial run", True, f"{advice}\nIt tried {refusal}"), False
+    advice = "The lab can only guess the inputs. Run it on a case file, or on arrays."
+    return Check("trial run", True, f"{advice}\nIt tried {refusal}", done=False), False
 
 
 def _own_rows(kernel: SourceKernel, options: Mapping[str, Any]) -> Iterator[_Attempt]:
@@ -100,18 +104,19 @@ def _size(case: RowCase) -> int:
     return sum(sizes) if all(sizes) else 0
 
 
+def input_types(kernel: SourceKernel, chip: Chip) -> list[list[str]]:
+    """The formats that its required inputs may have together."""
+    count = len(kernel.input_names)
+    if kernel.definition is None:
+        return [["fp32"] * count]
+    combinations = kernel.definition.config(platform_of(chip.name)).combinations({})
+    return [
+        [type_with_code(next(iter(codes), 0)).format for codes in own.types[:count]] for own in combinations
+    ]
+
+
 def _guess(kernel: SourceKernel, chip: Chip) -> Iterator[_Attempt]:
-    choices = [["fp32"] * len(kernel.input_names)]
-    if kernel.definition is not None:
-        combinations = kernel.definition.config(platform_of(chip.name)).combinations({})
-        choices = [
-            [
-                type_with_code(next(iter(allowed), 0)).format
-                for allowed in own.types[: len(kernel.input_names)]
-            ]
-            for own in combinations
-        ]
-    usable = [names for names in choices if set(names) <= FORMATS.keys() - {"fp64"}]
+    usable = [names for names in input_types(kernel, chip) if set(names) <= FORMATS.keys() - {"fp64"}]
     if usable:
         names = max(usable, key=lambda names: sum(name in ("fp32", "fp16") for name in names))
         operands = tuple(rounded_to(np.ones(_GUESSED_SHAPE), FORMATS[name]) for name in names)

@@ -1,27 +1,69 @@
 """The starter files of `precisionlab init`."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from precisionlab.core.errors import LabError
 from precisionlab.core.files import write_atomically
 
-_HOMES = {
-    "suite.toml": "suite.toml",
-    "kernels.py.txt": "kernels.py",
-    "workflow.yml": ".github/workflows/precisionlab.yml",
-}
+_SUITE, _WORKFLOW = "suite.toml", ".github/workflows/precisionlab.yml"
+_DEEPEST = 4
 
-NEXT_STEPS = """Next, in that folder:
+_NEXT_STEPS = """Next, in that folder:
   precisionlab run suite.toml --out report
   precisionlab accept report/results.json baseline.json --reason "First baseline"
 Commit baseline.json with these files, and set the repository variable PRECISIONLAB_SOURCE to
 where pip finds precisionlab, such as git+https://HOST/precisionlab.git@COMMIT or a wheel's path."""
 
 
-def write_starter(folder: Path) -> list[Path]:
-    targets = {name: folder / home for name, home in _HOMES.items()}
-    if taken := [str(path) for path in targets.values() if path.exists()]:
+class Starter(NamedTuple):
+    files: list[Path]
+    advice: list[str]
+
+
+def write_starter(folder: Path, options: Mapping[str, Any]) -> Starter:
+    """For the Ascend C operators in `folder`, if it has any. `options` are those of their source."""
+    operators = _operators_under(folder)
+    if options and not operators:
+        raise LabError(f"options are for Ascend C source, and no operator in {folder} has a folder op_kernel")
+    homes = [_SUITE, _WORKFLOW] if operators else [_SUITE, "kernels.py", _WORKFLOW]
+    targets = [folder / home for home in homes]
+    if taken := [str(path) for path in targets if path.exists()]:
         raise LabError(f"nothing was written, since these exist already: {', '.join(taken)}")
-    for name, path in targets.items():
-        write_atomically(path, (Path(__file__).with_name("starter") / name).read_bytes())
-    return list(targets.values())
+    advice: list[str] = []
+    if operators:
+        from precisionlab.suite.operator_starter import operator_suite
+
+        suite, advice = operator_suite(folder, operators, options)
+        texts = [suite, _operator_workflow(operators)]
+    else:
+        texts = list(map(_template, (_SUITE, "kernels.py.txt", "workflow.yml")))
+    for path, text in zip(targets, texts, strict=True):
+        write_atomically(path, text.encode())
+    return Starter(targets, [*advice, _NEXT_STEPS])
+
+
+def _template(name: str) -> str:
+    return (Path(__file__).with_name("starter") / name).read_text(encoding="utf-8")
+
+
+def _operators_under(folder: Path) -> list[Path]:
+    found = []
+    for place, folders, _ in os.walk(folder):
+        is_operator = "op_kernel" in folders and Path(place).name not in ("common", "inc", "include")
+        found += [Path(place)] * is_operator
+        goes_on = not is_operator and len(Path(place).relative_to(folder).parts) < _DEEPEST
+        skipped = ("build", "build_out", "tests", "third_party", "site-packages")
+        folders[:] = sorted(name for name in folders if goes_on and name[0] != "." and name not in skipped)
+    return found
+
+
+def _operator_workflow(operators: list[Path]) -> str:
+    """Nothing of the user's goes into it: names and paths stay in the suite."""
+    assets = (file for operator in operators for file in (operator / "tests" / "assets").glob("*.py"))
+    packages = " torch" * any(b"import torch" in file.read_bytes() for file in assets)
+    setup = _template("operators-setup.yml.txt").replace("#PACKAGES", packages)
+    text = _template("operators.yml").replace("#SETUP", setup)
+    return text.replace("#FINISH", _template("operators-finish.yml.txt")).rstrip() + "\n"

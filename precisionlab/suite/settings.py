@@ -21,7 +21,7 @@ def _checked_subject(name: str) -> str:
     return name if names_code(name) else built_in(name).name
 
 
-def _checked_reference(name: str) -> str:
+def checked_reference(name: str) -> str:
     if not (names_code(name) or names_values(name)):
         named_reference(name)
     return name
@@ -34,7 +34,7 @@ def _standards(names: list[str]) -> list[str]:
 FormatName = Annotated[str, BeforeValidator(lambda name: get_format(name).name)]
 SubjectName = Annotated[str, AfterValidator(_checked_subject)]
 """A catalogue name, `file.py:name` or `module:name`. `Sources.subject` loads it."""
-ReferenceName = Annotated[str, AfterValidator(_checked_reference)]
+ReferenceName = Annotated[str, AfterValidator(checked_reference)]
 Reading = Annotated[str, BeforeValidator(lambda name: choose("way to read a function", name, READINGS))]
 
 

@@ -193,4 +193,5 @@ def _under_names(definition: Kernel, kernel: SourceKernel) -> Kernel:
         ]
         return by_output(kernel, list(outputs_by_name(definition(m, *given), definition.name).values()))
 
-    return Kernel(named, name=f"the lab's definition of {definition.name.removesuffix('_definition')}")
+    name = kernel.name if definition.name.endswith("_definition") else definition.name
+    return Kernel(named, name=f"the lab's definition of {name}")

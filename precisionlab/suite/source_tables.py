@@ -32,6 +32,8 @@ class Origin(NamedTuple):
     call: Call
     choice: str | None
     """`golden` or `source`, where the user asks for that reference."""
+    options: Keys
+    """Those that the row gives."""
 
 
 class RowCase(Case):
@@ -57,7 +59,7 @@ class RowCase(Case):
 
     def judge(self, kernel: SourceKernel, operands: tuple[Any, ...], sources: Sources) -> Any:
         """The reference: the user's, the lab's definition, the operator's golden, or else None."""
-        call, choice = self.origin
+        call, choice, _ = self.origin
         if self.reference is not None or choice == "source":
             return sources.reference(self.reference, self.reference_as)
         definition = None if choice == "golden" else known_definition(kernel, call, operands)
@@ -82,13 +84,13 @@ class SourceTable:
 
     def __init__(self, path: Path, source: str, settings: TableSettings, folder: Path, options: Keys) -> None:
         self._path, self._settings, self._sources = path, settings, Sources(folder)
-        self._subject, self._options = f"ascendc:{source}", options | settings.options
-        self._source = self._sources.path(source)
+        self._subject, self.options = f"ascendc:{source}", options | settings.options
+        self.source = self._sources.path(source).resolve()
         self._kernels: dict[str, tuple[SourceKernel, Keys] | LabError] = {}
 
     def cases(self, with_defaults: Callable[[Keys], Iterable[Keys]]) -> Iterator[RowCase | Refusal]:
-        if not self._source.exists() and "rev" not in self._options:
-            raise LabError(f"there is no Ascend C source at {self._source}")
+        if not self.source.exists() and "rev" not in self.options:
+            raise LabError(f"there is no Ascend C source at {self.source}")
         ignored: dict[str, None] = {}
         for name, case in named_cases(self._path).items():
             try:
@@ -114,7 +116,7 @@ class SourceTable:
     def _kernel(self, operator: str) -> tuple[SourceKernel, Keys] | LabError:
         """With the options that choose it. A project may hold several operators."""
         if operator not in self._kernels:
-            errors, given = [], self._options
+            errors, given = [], self.options
             for options in (given, {"entry": operator.removeprefix("aclnn"), **given}):
                 try:
                     self._kernels[operator] = self._sources.subject(self._subject, options), options
@@ -138,7 +140,7 @@ class SourceTable:
             "options": options | row.options,
             "inputs": row.inputs,
             "skip_unsupported": True,
-            "origin": Origin(row.call, self._settings.choice),
+            "origin": Origin(row.call, self._settings.choice, row.options),
             **({"limits": call.limits} if call.limits else {}),
             **self._settings.named_reference,
         }
@@ -147,8 +149,7 @@ class SourceTable:
     def chip(self) -> Mapping[str, str]:
         """The 910B, for a table in that chip's folder or an operator that has no other."""
         kernels = (found[0] for found in self._kernels.values() if not isinstance(found, LabError))
-        definitions = [kernel.definition for kernel in kernels if kernel.definition]
-        only_910b = any(own.listed_as(ASCEND_910B) and not own.listed_as(ASCEND_950) for own in definitions)
+        only_910b = any(own.definition and own.definition.home is ASCEND_910B for own in kernels)
         folder = Path(self._path.resolve().parent.name)
         in_its_folder = is_for(ASCEND_910B, folder) and not is_for(ASCEND_950, folder)
         return {"chip": ASCEND_910B.name} if only_910b or in_its_folder else {}
@@ -162,7 +163,7 @@ class SourceTable:
             except (LabError, OverflowError):
                 continue
         known = next(filter(is_built_in, sorted(operators)), None)
-        lack = known and lacks_to_build(self._source)
+        lack = known and lacks_to_build(self.source)
         if lack:
             warnings.warn(
                 f"{self._path.name} runs on the built-in operator, and NOT on the source beside it. {lack}",

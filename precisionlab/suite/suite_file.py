@@ -1,7 +1,7 @@
 """Reading a suite file, and the files that it includes, into a list of cases."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -54,6 +54,19 @@ class Entry(NamedTuple):
     refusal: str = ""
     is_broken: bool = False
     """Whether the refusal is an error, such as source that does not compile."""
+    source: Path | None = None
+    """The Ascend C source that it runs."""
+
+
+Wanted = Callable[[Path, Mapping[str, Any], Path], bool]
+"""Of Ascend C source, its options, and the folder that they are relative to."""
+
+
+class _Walk(NamedTuple):
+    parents: tuple[Path, ...] = ()
+    """The suites that include the file in hand."""
+    wanted: Wanted | None = None
+    """With it, a case file is read only if it is for such source."""
 
 
 @dataclass(frozen=True)
@@ -81,12 +94,12 @@ def read_suite(path: Path | None = None, settings: Mapping[str, Any] | None = No
     file = path or STANDARD_SUITE
     if is_case_file(file) or file.is_dir():
         content = _SuiteFile()
-        found = _included(validated(Include, {"file": str(file), **(settings or {})}), file, Path(), {}, ())
+        found = included_entries(validated(Include, {"file": str(file), **(settings or {})}), Path())
     elif settings:
         raise LabError(f"{', '.join(settings)}: this is for a vendor's case file; a suite has its own keys")
     else:
         content = _SuiteFile.read(file)
-        found = _entries(file, content, {}, ())
+        found = _entries(file, content, {}, _Walk())
     entries = []
     for entry in found:
         entries.append(entry)
@@ -102,6 +115,30 @@ def read_suite(path: Path | None = None, settings: Mapping[str, Any] | None = No
     return Suite(content.title or file.stem or file.resolve().name, entries, path, content.highlight)
 
 
+def included_entries(include: Include, folder: Path) -> Iterator[Entry]:
+    return _included(include, Sources(folder).path(include.file), folder, {}, _Walk())
+
+
+def source_entries(path: Path, wanted: Wanted) -> list[Entry]:
+    """Those that run the wanted Ascend C source. No other source is compiled."""
+    walk = _Walk(wanted=wanted)
+    if is_case_file(path) or path.is_dir():
+        entries = _included(Include(file=str(path)), path, Path(), {}, walk)
+    else:
+        entries = _entries(path, _SuiteFile.read(path), {}, walk)
+    return [
+        entry
+        for entry in entries
+        if entry.source and (entry.case is None or wanted(entry.source, entry.case.options, entry.folder))
+    ]
+
+
+def _source_of(case: Case, folder: Path) -> Path | None:
+    if not is_ascendc(case.subject) or case.dump is not None:
+        return None
+    return Sources(folder).path(str(case.subject).partition(":")[2].strip()).resolve()
+
+
 def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """A key replaces its default, but limits merge: one limit must not switch the others off."""
     table, sides = {**defaults, **own}, [side["limits"] for side in (defaults, own) if "limits" in side]
@@ -111,51 +148,61 @@ def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]
     return table
 
 
-def _entries(
-    path: Path, content: _SuiteFile, inherited: Mapping[str, Any], parents: tuple[Path, ...]
-) -> Iterator[Entry]:
+def _entries(path: Path, content: _SuiteFile, inherited: Mapping[str, Any], walk: _Walk) -> Iterator[Entry]:
     yield from _cases(path, content.case, _over(inherited, content.defaults))
+    walk = walk._replace(parents=(*walk.parents, path.resolve()))
     for include in content.include:
         inner = Sources(path.parent).path(include.file)
-        if inner.resolve() in (*parents, path.resolve()):
+        if inner.resolve() in walk.parents:
             raise LabError(f"{path}: including {include.file} goes round in a circle")
-        yield from _included(include, inner, path.parent, inherited, (*parents, path.resolve()))
+        yield from _included(include, inner, path.parent, inherited, walk)
 
 
 def _cases(path: Path, tables: Sequence[Mapping[str, Any]], defaults: Mapping[str, Any]) -> Iterator[Entry]:
     for number, table in enumerate(tables, 1):
         with located(f"{path}: case {table.get('name', number)!r}"):
             cases = [validated(Case, one) for one in expanded(_over(defaults, table))]
-        yield from (Entry(case.name, case, path.parent) for case in cases)
+        yield from (
+            Entry(case.name, case, path.parent, source=_source_of(case, path.parent)) for case in cases
+        )
 
 
 def _included(
-    include: Include, path: Path, folder: Path, inherited: Mapping[str, Any], parents: tuple[Path, ...]
+    include: Include, path: Path, folder: Path, inherited: Mapping[str, Any], walk: _Walk
 ) -> Iterator[Entry]:
     """`folder` is that of the file which includes `path`."""
     defaults = _over(inherited, include.defaults)
     if is_ascendc(defaults.get("subject")) and include.source is None and is_case_file(path):
         include = include.model_copy(update={"source": defaults["subject"]})
     if path.is_dir():
-        yield from _folder_rows(include, path, folder, defaults)
+        yield from _folder_rows(include, path, folder, defaults, walk)
     elif is_case_file(path):
-        yield from _rows(include, path, folder, defaults, may_give_way=include.is_default)
+        if (include.options or include.reference) and include.source_of(path, folder) is None:
+            raise LabError(
+                f"{path} runs on the built-in operators, which take no options or reference; "
+                "to run it on Ascend C source, name that source"
+            )
+        yield from _rows(include, path, folder, defaults, walk)
     elif include.is_default:
-        yield from _entries(path, _SuiteFile.read(path), defaults, parents)
+        yield from _entries(path, _SuiteFile.read(path), defaults, walk)
     else:
         raise LabError(f"{path} is a suite, so its [[include]] takes only file and defaults")
 
 
-def _folder_rows(include: Include, path: Path, folder: Path, defaults: Mapping[str, Any]) -> Iterator[Entry]:
+def _folder_rows(
+    include: Include, path: Path, folder: Path, defaults: Mapping[str, Any], walk: _Walk
+) -> Iterator[Entry]:
     """Each name begins with that of its file. A file that cannot be read does not stop the others."""
     files = case_files_under(path)
     if not files:
         raise LabError(f"{path} holds no case file; their names are like ttk_*.csv and atk_*.json")
     for prefix, file in files.items():
         try:
-            entries = list(_rows(include, file, folder, defaults))
+            entries = list(_rows(include, file, folder, defaults, walk))
         except LabError as error:
-            yield Entry(prefix, None, folder, str(error), is_broken=True)
+            source = include.source_of(file, folder)
+            owner = None if source is None else Sources(folder).path(source).resolve()
+            yield Entry(prefix, None, folder, str(error), is_broken=True, source=owner)
             continue
         for entry in entries:
             name = f"{prefix}/{entry.name}"
@@ -163,24 +210,23 @@ def _folder_rows(include: Include, path: Path, folder: Path, defaults: Mapping[s
 
 
 def _rows(
-    include: Include, path: Path, folder: Path, defaults: Mapping[str, Any], *, may_give_way: bool = False
+    include: Include, path: Path, folder: Path, defaults: Mapping[str, Any], walk: _Walk
 ) -> Iterator[Entry]:
     if (source := include.source_of(path, folder)) is not None:
         from precisionlab.suite.source_tables import Refusal, SourceTable
 
         table = SourceTable(path, source, include, folder, defaults.get("options", {}))
-        if not (may_give_way and table.gives_way()):
+        if walk.wanted and not walk.wanted(table.source, table.options, folder):
+            return
+        is_plain = include.is_default and not table.options and is_case_file(Path(include.file))
+        if walk.wanted or not (is_plain and table.gives_way()):
             for row in table.cases(lambda own: expanded(_over({**table.chip(), **defaults}, own))):
                 if isinstance(row, Refusal):
-                    yield Entry(row.name, None, folder, row.reason, row.is_error)
+                    yield Entry(row.name, None, folder, row.reason, row.is_error, table.source)
                 else:
-                    yield Entry(row.name, row, folder)
+                    yield Entry(row.name, row, folder, source=table.source)
             return
-    if include.options or include.reference:
-        raise LabError(
-            f"{path} runs on the built-in operators, which take no options or reference; "
-            "to run it on Ascend C source, name that source"
-        )
-    tables, refused = read_cases(path)
-    yield from _cases(path, tables, defaults)
-    yield from (Entry(name, None, path.parent, reason) for name, reason in refused)
+    if walk.wanted is None:
+        tables, refused = read_cases(path)
+        yield from _cases(path, tables, defaults)
+        yield from (Entry(name, None, path.parent, reason) for name, reason in refused)

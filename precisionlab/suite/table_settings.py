@@ -9,7 +9,7 @@ from pydantic import Field
 from precisionlab.core.validation import TomlTable, Whole
 
 BUILT_IN = "built-in"
-_CHOICES = ("golden", "source")
+CHOICES = ("golden", "source")
 
 
 class TableSettings(TomlTable):
@@ -27,7 +27,7 @@ class TableSettings(TomlTable):
     @property
     def choice(self) -> str | None:
         word = (self.reference or "").strip().lower()
-        return word if word in _CHOICES else None
+        return word if word in CHOICES else None
 
     @property
     def named_reference(self) -> dict[str, str]:

@@ -6,14 +6,16 @@ import shlex
 
 import numpy as np
 import pytest
-from ascendc_tools import EXAMPLES, copy_example, edit, write_files
+from ascendc_tools import EXAMPLES, commit, copy_example, edit, line_of, write_files
 from click.testing import CliRunner
 
+import precisionlab as pl
 from precisionlab.cli import main
 from precisionlab.suite.sources import Sources
 from precisionlab.suite.suite_file import read_suite
 
 TABLE = "tests/ttk_kernel_row_norm.csv"
+KERNEL = "op_kernel/ratio.cpp"
 GOLDEN = """
 import numpy as np
 
@@ -173,3 +175,51 @@ def test_a_suite_includes_a_folder_and_one_bad_operator_stops_no_other(norm, tmp
         "ttk_kernel_ratio/a": "broken",
         "ttk_kernel_row_norm/a": "passed",
     }
+
+
+@pytest.fixture
+def changed(tmp_path, monkeypatch):
+    """A repository whose working tree has the Div fix, which only fp32 rows reach."""
+    ratio = copy_example("ratio", tmp_path / "ops")
+    tiny = {"input_data_ranges": "((1e-40, 1e-38), (1e-4, 1e-3))"}
+    write_table(
+        ratio / "tests/ttk_kernel_ratio.csv",
+        row("half", "ratio", "((300,), (300,))", "float16", input_data_ranges="((1, 2),)"),
+        row("tiny", "ratio", "((300,), (300,))", **tiny),
+        row("whole", "ratio", "((300,), (300,))", "int32"),
+    )
+    edit(ratio / KERNEL, "PRECISION_0ULP_FTZ_FALSE", "INTRINSIC")
+    commit(tmp_path)
+    (ratio / KERNEL).write_text((EXAMPLES / "ratio" / KERNEL).read_text())
+    monkeypatch.chdir(tmp_path)
+    return ratio
+
+
+def test_a_table_reaches_the_lines_that_one_shape_misses(changed):
+    new, table = pl.ascendc(changed), changed / "tests/ttk_kernel_ratio.csv"
+    place = (str(changed / KERNEL), line_of(changed / KERNEL, "PRECISION_0ULP"))
+    half = pl.verify_table(new.bind(rev="HEAD"), new, table, rows="half")
+    assert (half.verdict, half.unreached) == ("bit-identical", [place])
+    whole = pl.verify_table(new.bind(rev="HEAD"), new, table)
+    assert (whole.verdict, whole.unreached, whole["half"]["y"].verdict) == ("fixed", [], "bit-identical")
+    assert [own.verdict for own in whole.rows] == ["fixed", "bit-identical", "not run"]
+    with pytest.raises(pl.LabError, match="no row runs"):
+        pl.verify_table(new, new, table, rows="whole")
+
+    command = ("verify", "ascendc:ops/ratio", "--table", table)
+    assert run(*command, "--before", "rev=HEAD", "--expect", "fixed").exit_code == 0
+    assert run(*command, "--after", "rev=HEAD").exit_code == 1
+    assert f"ratio.cpp:{place[1]}" in run(*command, "--before", "rev=HEAD", "--case", "half").stdout
+    assert run(*command, "--before", "rev=HEAD", "--count", "5").exit_code == 2
+    fix = """
+        [[case]]
+        subject = "ascendc:ops/ratio"
+        table = "ops/ratio"
+        rows = ["*/tiny"]
+        reference = "div"
+        before.options.rev = "HEAD"
+        after = {}
+        expect.every_model = "fixed"
+    """
+    (changed.parents[1] / "fix.toml").write_text(fix)
+    assert run("verify", "fix.toml").exit_code == 0

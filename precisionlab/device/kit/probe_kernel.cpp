@@ -10,6 +10,10 @@ constexpr uint32_t kProbeTile = 2048;
 template <typename T>
 __vector__ __global__ void probe(__gm__ T* first, __gm__ T* second, __gm__ T* result, int32_t op,
                                  uint32_t length) {
+    AscendC::InitSocState();
+    // The manual has fp16 saturate by default, which would hide every infinity and NaN.
+    AscendC::SetCtrlSpr<48, 48>(1);
+
     AscendC::GlobalTensor<T> firstGlobal, secondGlobal, resultGlobal;
     firstGlobal.SetGlobalBuffer(first, length);
     secondGlobal.SetGlobalBuffer(second, length);

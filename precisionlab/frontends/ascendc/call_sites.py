@@ -14,6 +14,7 @@ from elftools.elf.elffile import ELFFile
 
 from precisionlab.frontends.ascendc.kernel_build import KERNEL_HEADERS
 from precisionlab.frontends.ascendc.launch import Launch
+from precisionlab.frontends.ascendc.machine_code import machine_code
 from precisionlab.frontends.ascendc.plan import Stack
 from precisionlab.frontends.ascendc.store import build_folder, entry
 from precisionlab.program.sites import NOWHERE, Site
@@ -85,6 +86,8 @@ class Call(NamedTuple):
     """Further in, in a library such as ATVOSS."""
     api: str
     """The function of the Ascend C API that they call, if any."""
+    address: int
+    """Of the last call that is not in the lab's headers."""
 
 
 class CallSites:
@@ -94,18 +97,20 @@ class CallSites:
         self._lines = functools.cache(_lines_of)
 
     def site(self, stack: Stack) -> Site:
-        own, shared, _ = self._call(stack)
+        own, shared, _, address = self._call(stack)
         if not own:
             return NOWHERE
         frames = [frame._replace(function=short_name(frame.function)) for frame in own]
         # Several nodes of a template graph share the user's line, and differ only further in.
         further = repr([(os.path.basename(frame.file), *frame[1:4]) for frame in shared])
         end = (0, zlib.crc32(further.encode()) if shared else 0)
-        return frames[-1]._replace(callers=tuple(frames[:-1]), end=end)
+        callee = machine_code(self._executable).callee_at(address) or "a pointer"
+        way = f"{shared[-1].file}:{shared[-1].line}" if shared else ""
+        return frames[-1]._replace(callers=tuple(frames[:-1]), end=end, callee=callee, by_way_of=way)
 
     def place(self, stack: Stack) -> str:
         """FILE:LINE, for a message."""
-        own, shared, _ = self._call(stack)
+        own, shared, *_ = self._call(stack)
         if not own:
             return str(self._launch.folder)
         return f"{own[-1].file}:{own[-1].line}" + (f" (by way of {shared[-1]})" if shared else "")
@@ -121,7 +126,7 @@ class CallSites:
 
     def _split(self, stack: Stack) -> Call:
         table = line_table(self._executable)
-        frames, api = [], ""
+        frames, api, last = [], "", 0
         for address, function in stack:
             row = table[bisect.bisect_right(table, address, key=lambda row: row.address) - 1]
             if not row.line or _SYSTEM_HEADER.search(row.file):
@@ -133,11 +138,11 @@ class CallSites:
                 frames.append(
                     Site(str(self._shown(Path(row.file))), row.line, row.column, function, text=text)
                 )
-                api = ""
+                api, last = "", address
         folder = self._shown(self._launch.folder.resolve())
         inside = [place for place, frame in enumerate(frames, 1) if Path(frame.file).is_relative_to(folder)]
         count = inside[-1] if inside else len(frames)
-        return Call(frames[:count], frames[count:], api if api[:1].isupper() else "")
+        return Call(frames[:count], frames[count:], api if api[:1].isupper() else "", last)
 
     def _shown(self, path: Path) -> Path:
         for copy, original in self._launch.paths.items():

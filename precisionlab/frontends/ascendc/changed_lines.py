@@ -100,7 +100,7 @@ class _Run:
 
     def _index(self, name: str) -> dict[int, list[tuple[int, bool]]]:
         by_line = defaultdict(list)
-        for (line, column), ran in (self.listings[name].code or {}).items():
+        for line, column, ran in self.listings[name].code or ():
             by_line[line].append((column, ran))
         return by_line
 

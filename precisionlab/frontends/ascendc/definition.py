@@ -98,6 +98,11 @@ class Definition(BaseModel):
             (name for name in self.chips if name.lower().startswith(_CHIP_NAMES[platform.name])), None
         )
 
+    @property
+    def home(self) -> Platform:
+        """The 950, unless it lists the 910B and not that."""
+        return ASCEND_910B if self.listed_as(ASCEND_910B) and not self.listed_as(ASCEND_950) else ASCEND_950
+
     def config(self, platform: Platform) -> Config:
         """Source for the 910B also compiles for the 950, but not the other way round."""
         name = self.listed_as(platform) or self.listed_as(ASCEND_910B)

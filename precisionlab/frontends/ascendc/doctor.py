@@ -24,6 +24,8 @@ class Check(NamedTuple):
     name: str
     passed: bool
     detail: str
+    done: bool = True
+    """A check that could not be done does not fail."""
 
 
 class Diagnosis(NamedTuple):

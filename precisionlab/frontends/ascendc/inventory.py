@@ -9,7 +9,13 @@ from precisionlab.frontends.ascendc.headers import INCLUDE, Headers, is_standard
 from precisionlab.frontends.ascendc.includes import Include, reached
 from precisionlab.frontends.ascendc.kernel_source import KernelSource
 from precisionlab.frontends.ascendc.launch import Platform
-from precisionlab.frontends.ascendc.layout import KERNEL, host_sources_of, is_for, sources_under
+from precisionlab.frontends.ascendc.layout import (
+    KERNEL,
+    SOURCE_SUFFIXES,
+    host_sources_of,
+    is_for,
+    sources_under,
+)
 from precisionlab.frontends.ascendc.source import Source
 from precisionlab.frontends.ascendc.store import build_folder
 
@@ -33,6 +39,10 @@ def _units(source: Source, platform: Platform) -> Iterator[tuple[Path, Headers]]
             yield file, KernelSource(layout, source.search, file, platform, source.given).headers
         else:
             yield file, source.host.headers_of(file)
+
+
+def is_code(file: Path) -> bool:
+    return file.suffix in (*SOURCE_SUFFIXES, ".h", ".hh", ".hpp", ".inc", ".inl")
 
 
 def own_files(source: Source, platform: Platform) -> list[Path]:

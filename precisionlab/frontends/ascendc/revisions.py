@@ -43,6 +43,17 @@ def resolve_revision(path: Path, name: str) -> Revision:
     return Revision(repository, commit.decode().strip())
 
 
+def changed_files(revision: Revision) -> set[Path]:
+    """From the revision to the working tree: also those that are new, or gone."""
+    tracked = _git(revision.repository, "diff", "--name-only", "--no-renames", "-z", revision.commit, "--")
+    new = _git(revision.repository, "ls-files", "--others", "--exclude-standard", "-z")
+    return {revision.repository / name for name in os.fsdecode(tracked + new).split("\0") if name}
+
+
+def holds(revision: Revision, path: Path) -> bool:
+    return (copy_of(revision, path) / path.relative_to(revision.repository)).exists()
+
+
 def copy_of(revision: Revision, path: Path) -> Path:
     """A folder with the repository's source files at that revision. `path` is what the user asked for."""
     inside = path.relative_to(revision.repository)

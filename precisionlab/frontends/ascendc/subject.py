@@ -160,6 +160,10 @@ class SourceKernel(Kernel):
         bound.options, bound._given = {**self.options, **checked}, {**self._given, **options}
         return bound
 
+    def as_written(self) -> tuple[Path, dict[str, Any]]:
+        """The folder that its paths are relative to, and the options that make this kernel again."""
+        return self._base, {**self._settings, **self._given}
+
     def options_for(self, reference: Any) -> dict[str, Any]:
         """The attributes that it has a parameter for, and no value of its own."""
         return {name: value for name, value in self.options.items() if reference.lacks(name)}

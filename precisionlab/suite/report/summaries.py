@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,20 +55,22 @@ def review_view(review: Review, trends: Mapping[str, Trend], out: Path | None = 
     if out and (worst := next((case.result for case in cases if case.is_red and case.new), None)):
         summary.append(f"Replay: {replay_command(review.results, worst, out)}")
     has_stand_in = any(case.new.evidence == "modelled" for case in cases[:most] if case.new)
-    return View(review.results.title, table, _references(review), _STAND_IN * has_stand_in, summary=summary)
+    return View(
+        review.results.title, table, *_source_notes(review), _STAND_IN * has_stand_in, summary=summary
+    )
 
 
-def _references(review: Review) -> str:
-    """For Ascend C source, where the lab may have chosen them."""
+def _source_notes(review: Review) -> Iterator[str]:
+    """For Ascend C source, where the lab may have chosen the reference, and a row may give no limit."""
     cases = (case for case in review.results.cases if is_ascendc((case.case or {}).get("subject")))
+    tests = [case.snapshot.test for case in cases if case.snapshot]
     counts = Counter(
-        "the source itself, run exactly" if test.own_reference else test.reference
-        for test in (case.snapshot.test for case in cases if case.snapshot)
+        "the source itself, run exactly" if own.own_reference else own.reference for own in tests
     )
-    listed = "; ".join(f"{name} ({count:,})" for name, count in counts.most_common(_MOST_REFERENCES))
-    return (
-        listed and f"Ascend C source is held against: {listed}{'; ...' * (len(counts) > _MOST_REFERENCES)}."
-    )
+    if listed := "; ".join(f"{name} ({count:,})" for name, count in counts.most_common(_MOST_REFERENCES)):
+        yield f"Ascend C source is held against: {listed}{'; ...' * (len(counts) > _MOST_REFERENCES)}."
+    if not review.has_baseline and (free := sum(own.limits is None for own in tests)):
+        yield f"{free:,} of those cases have no limit, so `passed` says only that they ran."
 
 
 def _moved(case: CaseStatus, figure: str) -> Any:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from precisionlab.chip.models import PRIMITIVE_MODELS
 from precisionlab.program.kernel import SOLE_OUTPUT
-from precisionlab.suite.fixes import FixOutcome
+from precisionlab.suite.fixes import CaseOutcome, FixOutcome
 from precisionlab.suite.report.folder import write_files
 from precisionlab.suite.report.summaries import report_line
 from precisionlab.views.html import as_page
@@ -25,10 +25,7 @@ def _overview(fix: FixOutcome) -> Table:
     models = list(dict.fromkeys([*PRIMITIVE_MODELS, *(model for own in outputs for model in own.by_model)]))
     rows = []
     for case in fix.cases:
-        verdicts = {
-            name: [own.verdict, *(own.by_model.get(model, "-") for model in models)]
-            for name, own in case.outputs.items()
-        }
+        verdicts = {name: [case.verdict(name, model) for model in (None, *models)] for name in case.outputs}
         for name, words in (verdicts or {SOLE_OUTPUT: ["-"] * (1 + len(models))}).items():
             marked = (Marked(word, _TONES.get(word, "plain")) for word in (*words, case.status))
             rows.append((case.name, None if name == SOLE_OUTPUT else name, *marked))
@@ -38,6 +35,12 @@ def _overview(fix: FixOutcome) -> Table:
 def _conclusion(fix: FixOutcome) -> Marked:
     if failed := sum(case.status in ("failed", "error") for case in fix.cases):
         return Marked(f"FAILED: {failed} of {len(fix.cases)} case(s).", "bad")
+    if not fix.cases:
+        return (
+            Marked("Nothing was verified.", "warn")
+            if fix.not_verified
+            else Marked("No operator has changed.")
+        )
     if all(case.expected for case in fix.cases):
         return Marked(f"Every verdict is as expected. {_SCOPE}")
     return Marked(f"No unexpected regression on the given chip. {_SCOPE}")
@@ -47,19 +50,35 @@ def _paragraph(text: str) -> str:
     return " ".join(text.split())
 
 
+def _details(case: CaseOutcome) -> list[View]:
+    outputs = case.outputs.view(plots=True)
+    if case.table is None:
+        return [outputs]
+    return [case.table.view(), View(f"The row that decides: {case.table.ran[0].name}", outputs)]
+
+
 def fix_view(fix: FixOutcome, out: Path | None = None) -> View:
     cases = [
-        View(f"Case {c.name}: {c.status}", _paragraph(c.note), c.outputs.view(plots=True))
-        for c in fix.cases
-        if c.outputs
+        View(f"Case {case.name}: {case.status}", _paragraph(case.note), *_details(case))
+        for case in fix.cases
+        if case.outputs
     ]
+    left_out = [Marked(f"NOT VERIFIED: {text.splitlines()[0]}", "warn") for text in fix.not_verified]
+    reach = [f"{case.name}: {note}" for case in fix.cases if case.table for note in case.table.reach.notes()]
     problems = [
         f"{case.name}: {problem.splitlines()[0]}"
         for case in fix.cases
         for problem in (*case.failures, case.error)
         if problem
     ]
-    summary: list[Part | None] = [_overview(fix), *problems, _conclusion(fix), report_line(out)]
+    summary: list[Part | None] = [
+        _overview(fix),
+        *problems,
+        *reach,
+        *left_out,
+        _conclusion(fix),
+        report_line(out),
+    ]
     return View(fix.title, _paragraph(fix.description), *cases, summary=summary)
 
 

@@ -28,7 +28,7 @@ def open_choices(program: Program, chip: Chip) -> dict[SiteKey, Choice]:
     calls: dict[SiteKey, list[Instr]] = {}
     for instr in program.steps.values():
         if instr.op in ALGO_OPS:
-            calls.setdefault(instr.key, []).append(instr)
+            calls.setdefault(instr.mode_key, []).append(instr)
     return {site: _choice(chip, own) for site, own in calls.items()}
 
 
@@ -52,7 +52,7 @@ def _choice(chip: Chip, calls: Sequence[Instr]) -> Choice:
 
 def with_modes(program: Program, algos: Mapping[SiteKey, str | None]) -> Program:
     return program.rewrite(
-        lambda instr: instr.with_attrs(algo=algos[instr.key]) if instr.key in algos else instr
+        lambda instr: instr.with_attrs(algo=algos[instr.mode_key]) if instr.mode_key in algos else instr
     )
 
 

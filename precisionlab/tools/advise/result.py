@@ -1,14 +1,16 @@
 """What `pl.advise` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from precisionlab.program.kernel import Kernel
+from precisionlab.tools.advise.edits import Edit
 from precisionlab.tools.heading import Heading, file_column
 from precisionlab.views.plots import bars
 from precisionlab.views.plots.style import Axes, Canvas
-from precisionlab.views.view import Shown, Table, View
+from precisionlab.views.view import Part, Shown, Table, View
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,6 +26,8 @@ class Advice(Shown):
     kernel: Kernel
     reason: str
     heading: Heading
+    edits: Sequence[Edit] = ()
+    """For Ascend C source: what to write at each line that changes."""
 
     @property
     def changes(self) -> pd.DataFrame:
@@ -40,4 +44,5 @@ class Advice(Shown):
             "The lines to change",
         )
         choices = Table.of(self.choices.drop(columns="file"), "Every call site", folded=True)
-        return self.heading.view(self.reason, *([edits] if self.feasible else []), choices)
+        shown: Sequence[Part] = [edit.view() for edit in self.edits] or [edits]
+        return self.heading.view(self.reason, *(shown if self.feasible else []), choices)

@@ -18,6 +18,7 @@ from precisionlab.run.job import Job
 from precisionlab.run.layouts import Block
 from precisionlab.run.scored import Side
 from precisionlab.tools.advise.cheapest import Pick, Search
+from precisionlab.tools.advise.edits import edits_for
 from precisionlab.tools.advise.modes import Choice, advised, open_choices
 from precisionlab.tools.advise.result import Advice
 from precisionlab.tools.advise.trials import Failure, Trials
@@ -81,7 +82,8 @@ def advise(
         job.scored(job.layout.sample(1024), Side(trials.program(pick, job.chip), job.chip)),
         changed.label,
     )
-    return Advice(feasible, feasible and found.proven, cost, _table(choices, pick), changed, reason, heading)
+    table, edits = _table(choices, pick), edits_for(job.program(kernel), choices, pick)
+    return Advice(feasible, feasible and found.proven, cost, table, changed, reason, heading, edits)
 
 
 def _most_precise(entries: Sequence[Entry]) -> int:

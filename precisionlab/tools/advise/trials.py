@@ -104,11 +104,13 @@ class Trials:
         program = self._job.layout.fitted(self.program(pick, chip), failure.block)
         recording = Recording(program, chip, failure.block.operands)
         for number, instr in program.steps.items():
-            for option, entry in enumerate(self._choices[instr.key].entries if instr.key in alike else ()):
+            for option, entry in enumerate(
+                self._choices[instr.mode_key].entries if instr.mode_key in alike else ()
+            ):
                 if entry.mode != instr.attrs["algo"]:
                     other = chip.execute(instr.with_attrs(algo=entry.mode), recording.operands(number))
                     same = to_bits(other) == to_bits(recording.result(number))
-                    alike[instr.key][option] &= same if self._elementwise else same.all()
+                    alike[instr.mode_key][option] &= same if self._elementwise else same.all()
         masks = np.array([(1 << np.arange(len(same))) @ same for same in alike.values()], int).reshape(
             -1, size
         )

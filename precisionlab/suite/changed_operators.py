@@ -1,0 +1,88 @@
+"""Verifying, on a suite's own cases, each Ascend C operator that has changed since a git revision."""
+
+import functools
+import json
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from precisionlab.core.errors import LabError
+from precisionlab.frontends.ascendc.inventory import is_code, linkable_files, own_files
+from precisionlab.frontends.ascendc.launch import ASCEND_910B, ASCEND_950
+from precisionlab.frontends.ascendc.layout import operator_of
+from precisionlab.frontends.ascendc.revisions import changed_files, holds, resolve_revision
+from precisionlab.frontends.ascendc.subject import source_at
+from precisionlab.suite.cases import Case
+from precisionlab.suite.fixes import CaseOutcome, FixOutcome
+from precisionlab.suite.row_verdicts import NOT_RUN, verify_entries
+from precisionlab.suite.selection import selected
+from precisionlab.suite.sources import Sources
+from precisionlab.suite.suite_file import Entry, source_entries
+
+
+class _Change:
+    def __init__(self, suite: Path, since: str) -> None:
+        self.revision = resolve_revision(suite.resolve(), since)
+        self.files = changed_files(self.revision)
+        self._touches = functools.cache(self._look)
+
+    def touches(self, source: Path, options: Mapping[str, Any], folder: Path) -> bool:
+        """A source that is pinned to a revision, or lies in another repository, has no such change."""
+        if not self.files or "rev" in options or not source.is_relative_to(self.revision.repository):
+            return False
+        return self._touches(source, json.dumps(options.get("libraries", [])), folder)
+
+    def _look(self, path: Path, libraries: str, folder: Path) -> bool:
+        owner = operator_of(path) or path
+        if any(is_code(file) and file.is_relative_to(owner) for file in self.files if operator_of(file)):
+            return True
+        try:
+            for platform in (ASCEND_950, ASCEND_910B):
+                source = source_at(path, folder, {"libraries": json.loads(libraries)}, platform)
+                used = {
+                    file.resolve()
+                    for file in (*own_files(source, platform), *linkable_files(source, platform))
+                }
+                # A submodule that moved is one changed path, and a removed header is no longer found.
+                if any(not self.files.isdisjoint((file, *file.parents)) for file in used):
+                    return True
+                removed = [file for file in self.files if is_code(file) and not file.exists()]
+                if any(file.is_relative_to(own) for file in removed for own in source.layout.shared_folders):
+                    return True
+        except LabError:
+            return True  # verifying it says why
+        return False
+
+    def before(self, case: Case, sources: Sources) -> Any:
+        return sources.subject(str(case.subject), {**case.options, "rev": self.revision.commit})
+
+    def shown(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.revision.repository)).as_posix()
+
+
+def verify_changed(suite: Path, since: str, patterns: Sequence[str] = (), **settings: Any) -> FixOutcome:
+    """The working tree is the side after. `settings` are arguments of `verify`."""
+    change = _Change(suite, since)
+    entries = source_entries(suite, change.touches)
+    names = set(selected([entry.name for entry in entries], patterns))
+    by_source: dict[Path, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.source is not None and entry.name in names:
+            by_source[entry.source].append(entry)
+    outcomes, left_out = [], []
+    for source, own in by_source.items():
+        name = change.shown(source)
+        if not holds(change.revision, source):
+            left_out.append(f"{name} is new, so there is nothing to compare it with.")
+        elif (table := verify_entries(own, change.before, **settings)).verdict == NOT_RUN:
+            left_out.append(f"{name} has changed, but {table.error}")
+        else:
+            outcomes.append(CaseOutcome.of_table(name, "", table))
+    covered = {operator_of(entry.source) or entry.source for entry in entries if entry.source}
+    changed = {operator_of(file) for file in change.files if is_code(file)}
+    for operator in sorted(own for own in changed - covered if own is not None and own.exists()):
+        left_out.append(f"{change.shown(operator)} has changed, but {suite.name} has no case for it.")
+    title = f"Operators changed since {change.revision.commit[:10]}"
+    return FixOutcome(title, "", outcomes, left_out)

@@ -1,0 +1,129 @@
+"""`init` on a repository of operators, its workflow's commands, and what notices a changed header."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from ascendc_tools import commit, copy_example, edit, git, write_files
+from click.testing import CliRunner
+
+import precisionlab as pl
+from precisionlab.cli import main
+from precisionlab.run.fingerprint import fingerprint
+from precisionlab.run.job import Job
+
+NAME = "ops/$(touch x) 'a'"
+HEADER = "common/div_mode.h"
+TABLE = """testcase_name,op_name,input_shapes,input_dtypes,input_data_ranges
+tiny,ratio,"((300,), (300,))",float32,"((1e-40, 1e-38), (1e-4, 1e-3))"
+"""
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+@pytest.fixture(scope="module")
+def committed(tmp_path_factory):
+    """Ratio has a case file, and takes its mode from a shared header. RowNorm has no case file."""
+    folder = tmp_path_factory.mktemp("repository")
+    ratio = copy_example("ratio", folder / "ops")
+    copy_example("row_norm", folder / "ops").rename(folder / NAME)
+    edit(ratio / "op_kernel/ratio.cpp", "DivAlgo::PRECISION_0ULP_FTZ_FALSE", "kMode")
+    edit(
+        ratio / "op_kernel/ratio.cpp",
+        "using namespace AscendC;",
+        'using namespace AscendC;\n#include "div_mode.h"',
+    )
+    mode = "constexpr DivAlgo kMode = DivAlgo::PRECISION_0ULP_FTZ_FALSE;\n"
+    write_files(
+        folder, {HEADER: mode, "ops/ratio/tests/ttk_kernel_ratio.csv": TABLE, ".gitignore": "report\n"}
+    )
+    assert "Found 2 operator(s), 1 with case files" in run("init", folder).stdout
+    commit(folder)
+    return folder
+
+
+@pytest.fixture
+def repository(committed, monkeypatch):
+    monkeypatch.chdir(committed)
+    first = git(committed, "rev-parse", "HEAD").strip()
+    yield committed
+    git(committed, "reset", "--hard", first)
+    git(committed, "clean", "-fdx")
+
+
+def break_the_header():
+    edit(Path(HEADER), "PRECISION_0ULP_FTZ_FALSE", "INTRINSIC")
+
+
+def steps(job):
+    """The job's own commands, after the installation."""
+    text = Path(".github/workflows/precisionlab.yml").read_text().partition(f"\n  {job}:\n")[2]
+    return re.findall(r"run: ((?:precisionlab|cat) .*)", text)[:2]
+
+
+def run_job(job, summary):
+    define = f'precisionlab() {{ "{sys.executable}" -m precisionlab "$@"; }}; '
+    environment = os.environ | {"GITHUB_STEP_SUMMARY": str(summary), "GITHUB_SHA": "abc"}
+    return [
+        subprocess.run(["bash", "-c", define + step], env=environment, check=False).returncode
+        for step in steps(job)
+    ]
+
+
+def test_the_suite_has_each_operator_and_the_workflow_none_of_their_names(repository):
+    suite = tomllib.loads(Path("suite.toml").read_text())
+    assert suite["include"] == [{"file": "."}]
+    assert [case["subject"] for case in suite["case"]] == [f"ascendc:{NAME}"] * 2
+    assert "touch" not in Path(".github/workflows/precisionlab.yml").read_text()
+    assert run("init", ".").exit_code == 2
+
+
+def test_a_pull_request_verifies_only_what_a_shared_header_reaches(repository, tmp_path):
+    break_the_header()
+    commit(repository)
+    assert run_job("verify", tmp_path / "summary") == [1, 0]
+    summary = (tmp_path / "summary").read_text()
+    assert "| ops/ratio | y | regressed |" in summary
+    assert "touch" not in summary
+
+
+def test_what_has_no_verdict_is_said(repository):
+    assert "No operator has changed" in run("verify", "suite.toml", "--since", "HEAD").stdout
+    write_files(copy_example("ratio", repository / "new"), {"tests/ttk_new.csv": TABLE})
+    copy_example("ratio", repository / "bare")
+    outcome = run("verify", "suite.toml", "--since", "HEAD", "--json")
+    assert json.loads(outcome.stdout)["not_verified"] == [
+        "new/ratio is new, so there is nothing to compare it with.",
+        "bare/ratio has changed, but suite.toml has no case for it.",
+    ]
+    edit(Path(HEADER), "constexpr", "constexp")
+    assert run("verify", "suite.toml", "--since", "HEAD").exit_code == 2
+    Path(HEADER).unlink()
+    assert run("verify", "suite.toml", "--since", "HEAD").exit_code == 2
+
+
+def test_the_nightly_notices_a_changed_header(repository, tmp_path):
+    assert run("run", "suite.toml").exit_code == 0
+    assert run("accept", "report", "baseline.json", "--reason", "first").exit_code == 0
+    break_the_header()
+    assert run_job("nightly", tmp_path / "summary") == [1, 0]
+    assert "was edited" in (tmp_path / "summary").read_text()
+
+
+def test_resume_and_a_cluster_notice_a_changed_header(repository):
+    distributed = pytest.importorskip("distributed")
+    ratio = pl.ascendc("ops/ratio")
+    settings = {"dtype": "fp32", "inputs": pl.inputs.random_bits(10**5), "reference": "div"}
+    with distributed.Client(processes=False, n_workers=1, dashboard_address=None) as client:
+        key, precise = fingerprint(Job(ratio, **settings)), pl.sweep(ratio, client=client, **settings)
+        break_the_header()
+        assert fingerprint(Job(ratio, **settings)) != key
+        plain = pl.sweep(ratio, client=client, **settings)
+    assert precise.digest != plain.digest == pl.sweep("div", **settings).digest
