@@ -106,8 +106,13 @@ class Enclosure:
                 return np.asarray((lo < hi) & ~(hi - lo < tolerance * abs(lo)) & ~beyond)
 
         self.tighten(np.flatnonzero(doubt(None, self.lo, self.hi)), doubt)
+        return self.middles()
+
+    def middles(self, places: Array | slice = slice(None)) -> Array:
+        """Halfway between the bounds as they now stand."""
+        lo, hi = self.lo[places], self.hi[places]
         with np.errstate(invalid="ignore"):
-            return np.where(self.lo < self.hi, self.lo / 2 + self.hi / 2, self.lo)
+            return np.where(lo < hi, lo / 2 + hi / 2, lo)
 
 
 def _intersection(old: Bounds, new: Bounds) -> Bounds:

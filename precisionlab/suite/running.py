@@ -27,7 +27,6 @@ from precisionlab.suite.sampling import spread
 from precisionlab.suite.snapshots import snapshot
 from precisionlab.suite.sources import Sources
 from precisionlab.suite.suite_file import Entry, Suite
-from precisionlab.tools.standards import closeness
 from precisionlab.tools.standards.judging import violations
 from precisionlab.tools.sweep import run_job
 
@@ -79,10 +78,9 @@ class Runner:
         if not any(result.count for result in results.values()):
             raise LabError("there are no outputs to score")
         running = {"threads": self.threads, "client": self.client}
-        broken = violations(job, results, case.limits.limits(), **running) if case.limits else {}
+        limits = case.limits
+        broken = violations(job, results, limits.limits(), limits.tolerances, **running) if limits else {}
         messages = [f"{name}: {why}" if len(results) > 1 else why for name in broken for why in broken[name]]
-        if case.limits and case.limits.close:
-            messages += closeness.violations(job, results, case.limits.tolerances, **running)
         return CaseResult(
             name=case.name,
             status="failed" if messages else "passed",

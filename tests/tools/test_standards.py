@@ -163,3 +163,40 @@ def test_blocks_change_no_verdict(name):
     device[617] += 3
     assert judge(name, device, golden, block=64) == judge(name, device, golden)
     assert judge(name, device, golden).index_ == 617
+
+
+def test_ttk_counts_one_in_a_thousand_as_more():
+    device, golden = np.ones((2, 1001), np.float16)
+    device[0] = NAN
+    assert judge("close", device, golden).passed
+    assert judge("close", device[:-1], golden[:-1]).reason.endswith("(by TTK's rounding)")
+
+
+def test_ttk_compares_fp16_in_fp16():
+    device, golden = np.float16([769 * 2.0**-24]), np.float16([768 * 2.0**-24])
+    assert [judge("close", device, g).passed for g in (golden, golden.astype("f4"))] == [True, False]
+
+
+def test_ttk_leaves_the_golden_of_an_8_bit_output():
+    infinite, nan = np.array([[INF], [NAN]]).astype(ml_dtypes.float8_e5m2)
+    assert not judge("mixed_tolerance", infinite, np.float32([90_000])).passed
+    assert judge("mixed_tolerance", nan, nan, saturate=True).passed
+
+
+def test_ttks_cosine_passes_where_one_length_underflows():
+    verdict = judge("cosine", np.float32([1, 1]), np.float32([1e-30, 0]))
+    assert (verdict.passed, "Warning" in verdict.reason) == (True, True)
+
+
+def test_msprobe_overflows_in_the_goldens_type():
+    device, golden = np.float16([2.0**-8 + 2.0**-18]), np.float16([2.0**-8])
+    assert [judge("msprobe_ulp", device, g).passed for g in (golden, golden.astype("f4"))] == [False, True]
+    golden = np.float32([1.001e30])
+    device, rounded = (own.astype(ml_dtypes.bfloat16) for own in (np.float32([INF]), golden))
+    assert [judge("msprobe_benchmark_l0", own, golden).passed for own in (device, rounded)] == [False, True]
+
+
+def test_quant_allows_one_code():
+    golden = np.int8([63, -128])
+    devices = np.int8([64, -127]), np.int8([63, 127])
+    assert [judge("quant", device, golden).passed for device in devices] == [True, False]

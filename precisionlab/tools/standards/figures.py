@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from precisionlab.formats.bits import rounded_to, to_bits, to_float64
+from precisionlab.formats.bits import rounded_to, to_bits, to_float64, widen
 from precisionlab.formats.format import FP32, FP64, Array, Format, format_of
 from precisionlab.formats.rounding import round_values
 
@@ -107,13 +107,13 @@ class Comparison:
         """A wider golden beyond the output's range becomes infinite, or the largest value if saturating."""
         if not self.format.is_float:
             return copy.copy(self)
-        largest, g = self.format.largest, self.g
-        is_wider = self._golden.dtype != self._device.dtype
-        if self._saturate and self.format is not FP32:
-            g = np.clip(np.where(np.isnan(g), 0, g), -largest, largest)
-        elif is_wider and (np.abs(g) > largest).any():
+        largest, g, own = self.format.largest, self.g, format_of(self._golden)
+        # With 8-bit floats, TTK leaves some of these steps out.
+        if own is not self.format and self.format.width > 8 and (np.abs(g) > largest).any():
             g = np.where(np.abs(g) > largest, np.copysign(largest if self._saturate else np.inf, g), g)
-        return self._against(g, format_of(self._golden))
+        if self._saturate and self.format is not FP32 and own.width > 8:
+            g = np.nan_to_num(g, posinf=own.largest, neginf=-own.largest)
+        return self._against(g, own)
 
     @cached_property
     def _of_msprobe(self) -> "Comparison":
@@ -208,7 +208,7 @@ class Comparison:
     @property
     def not_close(self) -> Array:
         usual = close_tolerances(self.format.name)
-        return not_close(self.a, self.g, usual["rtol"], usual["atol"])
+        return not_close(self._device, self._golden, usual["rtol"], usual["atol"])
 
     @cached_property
     def _golden_codes(self) -> Array:
@@ -226,6 +226,10 @@ class Comparison:
         """TTK subtracts the codes as int8, which wraps: it sees no difference between x and -x."""
         gap = np.abs(to_bits(self._device).view(np.int8) - self._golden_codes.view(np.int8))
         return np.asarray((gap > 1) & self.differ)
+
+    @property
+    def over_one(self) -> Array:
+        return self.error > 1
 
     @property
     def signs_overlooked(self) -> Array:
@@ -277,7 +281,11 @@ class Comparison:
 
     @property
     def msprobe_squared(self) -> Among:
-        return self.error**2, self._msprobe_finite & ~self._msprobe_is_small
+        return self._overflowed(self.error**2), self._msprobe_finite & ~self._msprobe_is_small
+
+    def _overflowed(self, sizes: Array) -> Array:
+        """msprobe computes in the golden's type."""
+        return np.where(sizes > format_of(self._golden).largest, np.inf, sizes)
 
     @property
     def msprobe_small(self) -> Among:
@@ -300,6 +308,7 @@ class Comparison:
     @cached_property
     def ulps(self) -> Array:
         scale = np.where(np.isfinite(self.g), _power_of_two(self.format.fraction_bits - self._exponent), 0)
+        scale = self._overflowed(scale)
         if self.format is FP32:
             return np.asarray(self.error * scale)
         # For the narrow formats msprobe works in fp32, where a tiny bf16 golden overflows the scale.
@@ -325,7 +334,15 @@ def close_tolerances(format: str) -> dict[str, float]:
 
 
 def not_close(a: Array, g: Array, rtol: float, atol: float) -> Array:
-    return ~np.isclose(a, g, rtol=rtol, atol=atol, equal_nan=True)
+    """As in TTK, fp16 is compared in fp16 arithmetic."""
+    a, g = (own if own.dtype.type in (np.float16, np.float64) else widen(own) for own in (a, g))
+    with np.errstate(all="ignore"):
+        return ~np.isclose(a, g, rtol=rtol, atol=atol, equal_nan=True)
+
+
+def share_missed(misses: float | Fraction, elements: int) -> float:
+    """As TTK computes it, in which 1 of 1,000 is a little over 0.001."""
+    return 1 - float(elements - misses) / elements
 
 
 def _agree(a: Array, b: Array) -> Array:

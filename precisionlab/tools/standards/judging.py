@@ -1,8 +1,9 @@
 """Holding outputs to the vendor's standards: for `explain`, and for limits that name one."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,15 @@ from precisionlab.scoring.limits import Limits
 from precisionlab.scoring.outputs import Output
 from precisionlab.scoring.result import Result
 from precisionlab.tools.standards import rules
-from precisionlab.tools.standards.figures import Comparison, Figure
+from precisionlab.tools.standards.figures import Comparison, Figure, close_tolerances, not_close, share_missed
+
+Tolerances = Sequence[Mapping[str, float]]
+"""For TTK's `close`: any of rtol, atol and ptol, for each output in order. One table alone serves all."""
 
 
 def approximation(enclosure: Enclosure, want: Array, device: Output, places: Array) -> Array:
     """Exact values in float64, as far as they are known: close enough to round as the exact ones do."""
-    with np.errstate(invalid="ignore"):
-        middle = enclosure.lo[places] / 2 + enclosure.hi[places] / 2
+    middle = enclosure.middles(places)
     rounded, c = round_values(middle, device.format), want[places]
     usable = (rounded == c) & (np.signbit(rounded) == np.signbit(c)) & np.isfinite(c)
     return np.where(usable, middle, c)
@@ -62,37 +65,59 @@ class _Judging:
     """A reducer, and its own outcome. The golden is the exact value, and the peer is c."""
 
     standards: Mapping[str, Sequence[str]]
+    tolerances: Mapping[str, Mapping[str, float]]
     figures: dict[tuple[str, str], Figure] = field(default_factory=dict)
     """By output and quantity."""
+    not_close: Counter[str] = field(default_factory=Counter)
+    """By output: those outside its tolerances. Here the golden is c."""
 
     def add(self, scored: ScoredBlock) -> None:
         for output in scored:
             device, enclosure = output.sides[0], output.enclosure
-            want = round_enclosure(enclosure, device.format)[0]
+            want, undecided = round_enclosure(enclosure, device.format)
             exact = functools.partial(approximation, enclosure, want, device)
             peer, saturate = encode(want, device.format), scored.sides[0].chip.saturate
             found = figures_of(self.standards[output.name], device, None, peer, exact, saturate)
             self.figures = merged_by_key(self.figures, {(output.name, key): found[key] for key in found})
+            if own := self.tolerances.get(output.name):
+                missed = not_close(device.values, peer, own["rtol"], own["atol"]) & ~undecided
+                self.not_close[output.name] += int(np.count_nonzero(missed[device.scored_places()]))
 
     def outcome(self) -> "_Judging":
         return self
 
     def merged(self, other: "_Judging") -> "_Judging":
-        return _Judging(self.standards, merged_by_key(self.figures, other.figures))
+        figures = merged_by_key(self.figures, other.figures)
+        return replace(self, figures=figures, not_close=self.not_close + other.not_close)
 
 
 def violations(
-    job: Job, results: Mapping[str, Result], limits: Limits, **running: Any
+    job: Job, results: Mapping[str, Result], limits: Limits, close: Tolerances = (), **running: Any
 ) -> dict[str, list[str]]:
-    """For each output, a sentence for each limit that it breaks. Standards take a second pass."""
+    """For each output, a sentence for each limit that it breaks. Standards and `close` take a second pass."""
     found = {name: limits.violations(result) for name, result in results.items()}
-    if not limits.standards:
-        return found
     formats = {name: get_format(result.setup.dtype) for name, result in results.items()}
     standards = {name: rules.named_standards(limits.standards, format) for name, format in formats.items()}
-    judged = reduce_job(job, functools.partial(_Judging, standards), **running).figures
+    tolerances = {
+        name: close_tolerances(result.setup.dtype) | dict(own)
+        for (name, result), own in zip(results.items(), _each(close, len(results)), strict=False)
+        if close and result.misrounded
+    }
+    if not limits.standards and not tolerances:
+        return found
+    judged = reduce_job(job, functools.partial(_Judging, standards, tolerances), **running)
     for name, format in formats.items():
-        if figures := {key: figure for (output, key), figure in judged.items() if output == name}:
+        if figures := {key: figure for (output, key), figure in judged.figures.items() if output == name}:
             verdicts = (rules.verdict(standard, figures, format) for standard in standards[name])
             found[name] += [f"{own.standard} fails: {own.reason}" for own in verdicts if not own.passed]
+    for name, own in tolerances.items():
+        if share_missed(misses := judged.not_close[name], results[name].count) > own["ptol"]:
+            found[name].append(
+                f"{misses:,} of {results[name].count:,} outputs are not within "
+                f"rtol {own['rtol']:g} and atol {own['atol']:g}; ptol allows a share of {own['ptol']:g}"
+            )
     return found
+
+
+def _each(tolerances: Tolerances, outputs: int) -> Tolerances:
+    return [*tolerances, *[tolerances[0] if len(tolerances) == 1 else {}] * outputs]

@@ -13,6 +13,7 @@ from precisionlab.tools.standards.figures import (
     Figure,
     Figures,
     close_tolerances,
+    share_missed,
 )
 
 _MAIN = ("fp32", "fp16", "bf16")
@@ -53,6 +54,12 @@ Rule = Callable[[Figures, str], list[Test]]
 
 def _at_most(name: str, value: float, limit: float, figure: Figure) -> Test:
     return Test(value <= limit, f"{name} {value:.3g} {'≤' if value <= limit else '>'} {limit:.3g}", figure)
+
+
+def _share_at_most(name: str, misses: Figure, limit: float) -> Test:
+    test = _at_most(name, share_missed(misses.total, misses.elements), limit, misses)
+    only_just = not test.holds and misses.mean <= limit
+    return test._replace(text=test.text + " (by TTK's rounding)" * only_just)
 
 
 def _below(name: str, value: float, limit: float, figure: Figure) -> Test:
@@ -103,14 +110,20 @@ def _ratios(figures: Figures, format: str, *, tool: str, level: str) -> list[Tes
         ),
         _at_most("MARE ratio", relative.peak / max(peers[0].peak, floor), mare, relative),
         _at_most("MERE ratio", relative.mean / max(peers[0].mean, floor), mere, relative),
-        _at_most("RMSE ratio", math.sqrt(squared.mean) / max(math.sqrt(peers[1].mean), floor), rmse, squared),
+        _at_most("RMSE ratio", _rmse_ratio(squared.mean, peers[1].mean, floor), rmse, squared),
         _at_most("small-value ratio", float(small_ratio), 2, small),
     ]
 
 
+def _rmse_ratio(squares: float, peers: float, floor: float) -> float:
+    """Squares that overflow must do so on both sides."""
+    if math.inf in (squares, peers):
+        return 1 if squares == peers else math.inf
+    return math.sqrt(squares) / max(math.sqrt(peers), floor)
+
+
 def _close(figures: Figures, format: str) -> list[Test]:
-    outside = figures["not_close"]
-    return [_at_most("share not close", outside.mean, close_tolerances(format)["ptol"], outside)]
+    return [_share_at_most("share not close", figures["not_close"], close_tolerances(format)["ptol"])]
 
 
 def _binary(figures: Figures, _format: str) -> list[Test]:
@@ -128,12 +141,19 @@ def _cosine_gap(figures: Figures, least: float = 0, most: float = math.inf) -> f
 def _cosine(figures: Figures, _format: str) -> list[Test]:
     limits = (2.0**-150, FP32.largest) if figures["summed_in_fp32"].total else ()
     if math.isnan(gap := _cosine_gap(figures, *limits)):
+        dot, lengths = figures["dot"], (figures["device_squared"].total, figures["golden_squared"].total)
+        if limits and limits[0] < dot.total and max(lengths) < limits[1]:
+            return [Test(True, "the cosine is infinite. Warning: one length underflows to zero", dot)]
         return [Test(False, "the cosine is NaN: a length is zero or not finite", figures["device_squared"])]
     return [_at_most("1 − cosine", gap, 0.01, figures["error"])]
 
 
 def _requant(figures: Figures, _format: str) -> list[Test]:
-    return [_at_most("share over one code apart", figures["codes_apart"].mean, 0.001, figures["codes_apart"])]
+    return [_share_at_most("share over one code apart", figures["codes_apart"], 0.001)]
+
+
+def _quant(figures: Figures, _format: str) -> list[Test]:
+    return [_none("element(s) are off by more than 1", figures["over_one"], "none is off by more than 1")]
 
 
 def _absolute(figures: Figures, _format: str) -> list[Test]:
@@ -201,6 +221,7 @@ STANDARDS = {
     "binary": Standard("ttk", _binary, None),
     "cosine": Standard("ttk", _cosine, _MAIN + _BYTES),
     "requant": Standard("ttk", _requant, (*_BYTES, "hif8"), ("signs_overlooked", "opposite sign(s)")),
+    "quant": Standard("ttk", _quant, ("int4", "int8")),
     "msprobe_absolute": Standard("msprobe", _absolute, _MAIN),
     "msprobe_ulp": Standard("msprobe", _ulp, _MAIN),
     "dual_thousandth": Standard("msprobe", _dual_thousandth, _MAIN),

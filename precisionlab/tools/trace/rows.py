@@ -58,8 +58,7 @@ def _error_at(scored: ScoredOutput, index: int) -> tuple[float, float, float]:
     """One element's exact value, that value rounded, and its error: infinite if it is wrongly non-finite."""
     scores, enclosure = scored.scores(places := np.array([index])), scored.enclosure
     enclosure.tighten(places, lambda _indices, lo, hi: hi - lo > 2.0**-45 * abs(lo))
-    lo, hi = float(enclosure.lo[index]), float(enclosure.hi[index])
-    return lo / 2 + hi / 2 if lo < hi else lo, float(scores.want[0]), float(scores.severities[0])
+    return float(enclosure.middles(places)[0]), float(scores.want[0]), float(scores.severities[0])
 
 
 def _operands_at(recording: Recording, number: int, index: int) -> list[Array]:
