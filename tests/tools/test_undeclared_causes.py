@@ -138,3 +138,30 @@ def test_a_bound_as_wide_as_the_value_does_not_pass_in_silence():
         assert pl.explain(device, "atomic_add", inputs=(terms,)).summary.startswith("I cannot tell")
         shuffled = chip.atomic_add(terms[:, [0, *(1 + rng.permutation(256))]])
         assert "Explained" in pl.explain(shuffled, "atomic_add", inputs=(terms,)).summary
+
+
+@pytest.mark.parametrize("length", [8, 4096])
+def test_one_bad_row_stands_out_among_sums_in_any_order(length):
+    rng = np.random.default_rng(0)
+    terms = rng.standard_normal((32, length), np.float32)
+    sums = np.cumsum(rng.permuted(terms, axis=1), axis=1)[:, -1].copy()
+    sums[5] -= 0.01
+    found = pl.explain(sums, "reduce_sum", inputs=(terms,))
+    assert found.causes["sum_order"] > 5
+    assert np.flatnonzero(found.mask("unexplained")).tolist() == [5]
+
+
+@pytest.mark.parametrize("name", ["sigmoid", "tanh", "softmax"])
+def test_a_library_function_on_bf16_runs_between_casts(name):
+    x = pl.inputs.normal(1).array("bf16", (4, 64))
+    y = pl.op(name)(pl.Chip(), x.astype(np.float32)).astype(x.dtype)
+    y[2, 3] *= 2
+    found = pl.explain(y, name, inputs=(x,))
+    assert found.causes["unexplained"] == 1
+    assert any("between two casts" in finding for finding in found.findings)
+
+
+def test_one_wanted_value_shows_no_factor():
+    x = np.float16([-200] * 20 + [3] * 5 + [-200] * 20)
+    found = pl.explain(np.maximum(x, -127).astype(np.int8), pl.op("cast", to="int8"), inputs=(x,))
+    assert (found.passed, "factor" in found.summary) == (False, False)

@@ -76,6 +76,10 @@ def _above_noise(got: Array, new: Array, old: Array, sizes: Array) -> Array:
     return np.asarray(~lost | (lost.sum() > 0.75 * lost.size))
 
 
+def _root_mean_square(errors: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(np.minimum(errors, 1)))))
+
+
 class Sample:
     """The specimens of one output, joined. `step` is the relative size of one step, or 0 for integers."""
 
@@ -107,7 +111,7 @@ class Sample:
         return np.append(errors[np.isfinite(errors)], 0)
 
     def typical_error(self, scenario: Scenario | None = None, against: Scenario | None = None) -> float:
-        return float(np.sqrt(np.mean(np.square(np.minimum(self.errors(scenario, against), 1)))))
+        return _root_mean_square(self.errors(scenario, against))
 
     def bias(self, scenario: Scenario | None = None) -> float:
         """From -1 to 1: how far the errors keep to one side. It is 0 where they are too few to tell."""
@@ -199,9 +203,13 @@ def _fits_any_order(sample: Sample, current: Scenario, hypotheses: Hypotheses) -
     before, in_sequence = sample.strays(current), current.departed("order", "sequential")
     if not before or 4 * before < sample.strays(current, in_sequence):
         return False
-    if sample.strays(current.departed("order", "any")) > (1 - NEARLY_ALL) * before:
+    # One element in ten may have a fault of its own, which stands out once the rest are accounted for.
+    faulty = (before + 5) // 10
+    if sample.strays(current.departed("order", "any")) > faulty:
         return False
     if abs(sample.bias()) > NEARLY_ALL and sample.bias() * sample.bias(in_sequence) < 0.5:
         return False  # terms were lost, or added
     usual = max(map(sample.typical_error, (current, in_sequence)))
-    return hypotheses.has_only_short_sums or sample.typical_error() <= 2 * usual
+    errors = np.sort(sample.errors())
+    far = min(faulty, int(np.sum(errors > _BEYOND_CHANCE * usual)))
+    return hypotheses.has_only_short_sums or _root_mean_square(errors[: errors.size - far]) <= 2 * usual

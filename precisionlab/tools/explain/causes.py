@@ -65,6 +65,8 @@ class Judge:
             self.adopted = self.adopted.departed(departure.field, departure.value)
         self.limit = expected_limit(hypotheses, sample, self.adopted) if shaped and self.step else math.inf
         """A relative error beyond this is far above every model's."""
+        self.order_is_bounded = self.adopted.order == "any" and not hypotheses.has_only_short_sums
+        """Whether only a worst-case bound stands for the orders of a sum. It accounts for no far element."""
         shown = [field for field in _FACTORS if getattr(self.adopted, field)]
         self._factors = []
         for field in shown + [

@@ -31,6 +31,7 @@ BINS = 128
 WORST_KEPT = 8
 STRAYS_KEPT = 4096
 _GROSS = 1 / 16
+_SUM_ORDER = CAUSES.index("sum_order")
 _BY_BOUND = [CAUSES.index(cause) for cause in ("within_bound", "cancellation", "sum_order")]
 
 
@@ -152,10 +153,12 @@ class Audit:
             causes[wrong & part.unwritten[places]] = UNEXPLAINED
         # An undecided element is not known to differ from c, so it counts only if something else is amiss.
         causes[undecided[places] & ~disputed[places] & (causes == WITHIN_BOUND)] = AGREES
-        found = self._entries(part, want, places, scores, causes)
         with np.errstate(all="ignore"):
             distance = abs(got[places].astype(np.float64) - want[places])
             errors = distance / part.scored.sizes(want, undecided)[places]
+        if self.judge.order_is_bounded:
+            causes[(causes == _SUM_ORDER) & (errors > self.judge.limit)] = UNEXPLAINED
+        found = self._entries(part, want, places, scores, causes)
         small = errors <= max(_GROSS, 4 * self.judge.step) if self.judge.step else distance <= 2
         far = np.flatnonzero(
             wrong & (errors > self.judge.limit) & np.isfinite(errors) & np.isin(causes, _BY_BOUND)

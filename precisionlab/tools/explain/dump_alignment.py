@@ -25,6 +25,8 @@ from precisionlab.run.scored import ScoredBlock, ScoredOutput, Side, paired_name
 from precisionlab.run.subjects import Recorded
 from precisionlab.tools.explain.hypotheses import Hypotheses
 
+_WIDENED = "it is taken to run in fp32, between two casts"
+
 
 def as_kernel(subject: Any) -> Kernel:
     name = subject.strip().lower() if isinstance(subject, str) else ""
@@ -40,9 +42,14 @@ class Alignment:
     """A kernel on its inputs, and the chip that runs it."""
 
     def __init__(self, kernel: Kernel, inputs: Any, dtype: Any, chip: Any, reference: Any) -> None:
-        self.job = job = Job(kernel, inputs=inputs, dtype=dtype, chip=chip, reference=reference)
-        self.kernel, self.layout, self.chip = kernel, job.layout, job.chip
+        job_of = functools.partial(Job, inputs=inputs, dtype=dtype, chip=chip, reference=reference)
         self.notes: list[str] = []
+        try:
+            job = job_of(kernel)
+        except Unsupported as lack:  # a library function refuses bf16 as it is traced
+            job = job_of(kernel := _through_fp32(kernel))
+            self._note(lack, _WIDENED)
+        self.job, self.kernel, self.layout, self.chip = job, kernel, job.layout, job.chip
         try:
             self.hypotheses = Hypotheses(self.program(self.chip), self.chip)
         except Unsupported as lack:
@@ -77,9 +84,12 @@ class Alignment:
             self.chip, taken = Chip("ieee"), "it is replayed on ieee"
         elif BF16 in formats:
             self.kernel = _through_fp32(self.kernel, self.job.program(self.kernel))
-            taken = "it is taken to run in fp32, between two casts"
+            taken = _WIDENED
         else:
             raise lack
+        self._note(lack, taken)
+
+    def _note(self, lack: Unsupported, taken: str) -> None:
         self.notes.append(f"{str(lack).partition(';')[0]}, so {taken}.")
 
     def fitted(self, name: str, array: Array, role: str, *, wider: bool = False) -> Array:
@@ -130,14 +140,21 @@ class Alignment:
             yield from (block for _, block in zip(range(max(most // len(tasks), 1)), blocks, strict=False))
 
 
-def _through_fp32(kernel: Kernel, program: Program) -> Kernel:
-    """The kernel with its bf16 inputs widened, and its outputs cast back to the formats that they had."""
-    formats = [program.output(name).format for name in program.outputs]
+def _through_fp32(kernel: Kernel, program: Program | None = None) -> Kernel:
+    """The kernel with its bf16 inputs widened, and its outputs cast back to their formats in `program`.
+
+    Without one, those in fp32 go back to bf16.
+    """
 
     def widened(m: Machine, *inputs: Any, **options: Any) -> Any:
-        wide = [m.cast(x, FP32) if isinstance(x, Value) and x.format is BF16 else x for x in inputs]
-        outputs = outputs_by_name(kernel.function(m, *wide, **options), kernel.name).items()
-        return {name: m.cast(value, format) for (name, value), format in zip(outputs, formats, strict=True)}
+        narrow = [isinstance(x, Value) and x.format is BF16 for x in inputs]
+        wide = [m.cast(x, FP32) if is_narrow else x for x, is_narrow in zip(inputs, narrow, strict=True)]
+        outputs = outputs_by_name(kernel.function(m, *wide, **options), kernel.name)
+        if program is None:
+            formats = [BF16 if x.format is FP32 and any(narrow) else x.format for x in outputs.values()]
+        else:
+            formats = [program.output(name).format for name in program.outputs]
+        return {name: m.cast(outputs[name], format) for name, format in zip(outputs, formats, strict=True)}
 
     wrapped = kernel.bind()
     wrapped.function = widened

@@ -87,7 +87,7 @@ def _values(strays: Strays, format: Format, *, one_row: bool) -> Iterator[str]:
         yield f"one value: the unexplained elements are {strays.got[0]:.9g}, whatever they should be"
         return
     usable = np.isfinite(strays.got) & np.isfinite(strays.want) & (abs(strays.want) > format.smallest_normal)
-    if usable.sum() < _FEWEST or one_row:
+    if np.unique(strays.want[usable]).size < _FEWEST or one_row:
         return
     ratios = strays.got[usable] / strays.want[usable]
     factor, noise = float(np.median(ratios)), 2.0 ** (1 - format.fraction_bits)
