@@ -67,11 +67,11 @@ def with_value(bits: str, dtype: str) -> str:
 
 
 def plot_note(result: "Result", region: str) -> str:
-    """The caveats, and the outputs that a plot of ULP errors cannot show."""
+    """The caveats but for the kernel's own notes, and the outputs that a plot of ULP errors cannot show."""
     classes = result.region(region).classes
     hidden = ", ".join(f"{classes[name]:,} {name}" for name in FATAL_CLASSES if classes[name])
     notes = [region != "all" and f"The {region} region only.", hidden and f"Not drawn: {hidden}."]
-    return " ".join(note for note in (*result.caveats, *notes) if note)
+    return " ".join(note for note in (*result.caveats, *notes) if note and note not in result.setup.notes)
 
 
 def plot_before_after(before: "Result", after: "Result", ax: Axes, region: str) -> Axes:

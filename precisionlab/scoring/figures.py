@@ -46,7 +46,7 @@ FIGURES = [
         of_tensor=True,
         detail=True,
     ),
-    Figure("dequantised_snr_db", "dequantised SNR (dB)", float, min, optional=True),
+    Figure("dequantised_snr_db", "dequantised SNR (dB)", float, min, optional=True, detail=True),
 ]
 
 

@@ -23,7 +23,8 @@ class Heading(NamedTuple):
 
     @property
     def note(self) -> str:
-        return " ".join(self.notes)
+        """For a plot, which has no room for the kernel's own notes."""
+        return " ".join(note for note in self.notes if note not in self.setup.notes)
 
     def view(self, *parts: Part) -> View:
         return View(self.title, {"reference": self.setup.reference_text}, *parts, notes=self.notes)
