@@ -1,4 +1,4 @@
-"""A seeded trial of `verify` on changes of known kind: `python experiments/trials/verdicts.py [SEEDS]`."""
+"""A trial of `verify` on changes of known kind: `python experiments/trials/verdicts.py [SEED END]`."""
 
 import sys
 from collections import Counter
@@ -37,6 +37,25 @@ def layer_norm(x, gamma, *, way):
     return centred / np.sqrt(tiled_sum(centred * centred, tile, reverse) / x.shape[-1] + 1e-5) * gamma
 
 
+def total(a, b, c, *, way):
+    return (a + b + c, a + (b + c), a + c + b)[way]
+
+
+def row_sums(x, *, way):
+    if way == 1:
+        return x[:, ::2].sum(axis=-1) + x[:, 1::2].sum(axis=-1)
+    return tiled_sum(x, (1024, 1024, 128)[way], False)[:, 0]
+
+
+def loss(x, target, *, way):
+    return row_sums((x - target) * (x - target), way=way) / x.shape[-1]
+
+
+def softmax(x, *, way):
+    weights = np.exp(x - x.max(axis=-1, keepdims=True))
+    return weights / tiled_sum(weights, (256, 256, 128)[way], way == 1)
+
+
 def matmul(a, b, *, way):
     step = (128, 128, 64)[way]
     parts = [a[:, k : k + step] @ b[k : k + step] for k in range(0, len(b), step)]
@@ -56,19 +75,26 @@ def attention(q, k, v, *, way):
 
 
 # Each function, its inputs' shapes, and whether it widens them to fp32.
-FAMILIES = {
-    gelu: ([(20_000,)] * 2, True),
-    product: ([(20_000,)] * 3, False),
-    rms_norm: ([(48, 1024), (1024,)], True),
-    layer_norm: ([(48, 1024), (1024,)], True),
-    matmul: ([(48, 512), (512, 64)], False),
-    attention: ([(16, 64), (256, 64), (256, 64)], False),
-}
+FAMILIES = [
+    (gelu, [(20_000,)] * 2, True),
+    (product, [(20_000,)] * 3, False),
+    (total, [(20_000,)] * 3, False),
+    (rms_norm, [(48, 1024), (1024,)], True),
+    (layer_norm, [(48, 1024), (1024,)], True),
+    (matmul, [(48, 512), (512, 64)], False),
+    (attention, [(16, 64), (256, 64), (256, 64)], False),
+]
+FEW_SUMS = [
+    *((row_sums, [(rows, 1024)], False) for rows in (1, 4, 16)),
+    (loss, [(1, 1024)] * 2, False),
+    (rms_norm, [(2, 1024), (1024,)], False),
+    (softmax, [(1, 1024)], True),
+]
 
 
 def _rare(y):
-    """One output in 211, under half a percent."""
-    return (np.arange(y.size) % 211 == 17).reshape(y.shape)
+    """One output in 211, under half a percent; or one of a few."""
+    return (np.arange(y.size) % 211 == 17 % y.size).reshape(y.shape)
 
 
 # Each takes the result before its last cast, the outputs that it may touch, and the output's unit roundoff.
@@ -82,25 +108,25 @@ FAULTS = {
 
 
 @pl.kernel
-def variant(m, *inputs, function, way=0, fault=None, precise=False):
-    dtype, (shapes, widens) = inputs[0].dtype, FAMILIES[function]
+def variant(m, *inputs, function, widens, way=0, fault=None, precise=False):
+    dtype = inputs[0].dtype
     with m.modes(div=PRECISE if precise and (widens or dtype == np.float32) else None):
         y = function(*(x.astype(np.float32) if widens else x for x in inputs), way=way)
     if fault is not None:
         # By the data where the kernel is elementwise, so that it stays so.
-        rare = abs(inputs[0] - 1) < 0.01 if len(shapes[0]) == 1 else _rare(y)
+        rare = abs(inputs[0] - 1) < 0.01 if inputs[0].ndim == 1 else _rare(y)
         y = FAULTS[fault](y.astype(np.float32), rare, np.finfo(dtype).eps.item() / 2)
     return y.astype(dtype)
 
 
-def trial(seeds):
+def trial(seeds, families):
     """The kind of each change, its description, and the verdict on the default chip."""
     for seed in seeds:
-        for function, (shapes, _) in FAMILIES.items():
+        for function, shapes, widens in families:
             for dtype in ("fp32", "fp16"):
                 sets = (pl.inputs.normal(1, seed=10 * seed + place) for place in range(len(shapes)))
                 inputs = tuple(own.array(dtype, shape) for own, shape in zip(sets, shapes, strict=True))
-                before = variant.bind(function=function)
+                before = variant.bind(function=function, widens=widens)
                 changes = [("harmless", {"way": way}) for way in (1, 2)]
                 # A fault comes along with a harmless change, or with a real improvement that could hide it.
                 for place, fault in enumerate(FAULTS):
@@ -108,18 +134,16 @@ def trial(seeds):
                     changes += [("planted", {"fault": fault, **cover})] * ((seed + place) % 5 < 2)
                 for kind, options in changes:
                     found = pl.verify(before, before.bind(**options), inputs=inputs, progress=False)
-                    yield (
-                        kind,
-                        f"{function.__name__}, {dtype}, seed {seed}, {options}: {found.reason}",
-                        found.verdict,
-                    )
+                    case = f"{function.__name__} on {shapes[0]}, {dtype}, seed {seed}, {options}"
+                    yield kind, f"{case}: {found.reason}", found.verdict
 
 
 if __name__ == "__main__":
-    counts = Counter()
-    for kind, description, verdict in trial(range(int(sys.argv[1]) if sys.argv[1:] else 30)):
-        counts[kind, verdict] += 1
-        if (kind == "planted") != (verdict == "regressed"):
-            print(f"{kind} and {verdict}: {description}", flush=True)
-    for (kind, verdict), count in sorted(counts.items()):
-        print(f"{kind:9} {verdict:14} {count}")
+    seeds, counts = range(*map(int, sys.argv[1:] or (2000, 2030))), Counter()
+    for size, families in (("many outputs", FAMILIES), ("few sums", FEW_SUMS)):
+        for kind, description, verdict in trial(seeds, families):
+            counts[size, kind, verdict] += 1
+            if (kind == "planted") != (verdict == "regressed"):
+                print(f"{kind} and {verdict}: {description}", flush=True)
+    for (size, kind, verdict), count in sorted(counts.items()):
+        print(f"{size:13} {kind:9} {verdict:14} {count}")

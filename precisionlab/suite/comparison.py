@@ -29,6 +29,8 @@ _ULP_TOLERANCE = 2e-6
 # Outputs of these classes have a ULP error. Any other class is worse than every such error.
 _MEASURED_CLASSES = ("zero_sign", "flushed", "inexact")
 _L2_MARGIN = 1.2
+# Where no old output cancels, and so has this many ULPs, the largest ULP error does not jump by luck.
+_CANCELLING_ULP, _BEYOND_LUCK = 64, 16
 _CORRECTED = (
     "version 0.1.0 scored some kernels wrongly: those that read their inputs' shapes, those that divide huge "
     "exponentials, and the 910B's fp16 sigmoid. If you changed no code, the new figures are right"
@@ -143,8 +145,16 @@ def _shaped_direction(old: Snapshot, new: Snapshot) -> str:
 
 
 def _has_new_outlier(old: Snapshot, new: Snapshot) -> bool:
-    """A better total may hide a fault in a few outputs. Unlike a ULP error, an absolute one is not luck."""
-    return any(out.all.max_abs > 2 * old.outputs[name].all.max_abs > 0 for name, out in new.outputs.items())
+    """A better total may hide a fault in a few outputs."""
+    pairs = [(old.outputs[name], output) for name, output in new.outputs.items()]
+    return any(
+        now.all.max_abs > 2 * was.all.max_abs > 0
+        or (
+            was.normal_region.max_ulp < _CANCELLING_ULP
+            and now.normal_region.max_ulp > _BEYOND_LUCK * max(was.normal_region.max_ulp, 1)
+        )
+        for was, now in pairs
+    )
 
 
 def _l2_moves(old: Snapshot, new: Snapshot) -> Iterator[_Move]:

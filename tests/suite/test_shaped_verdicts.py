@@ -36,6 +36,7 @@ def dump(noise, first=1.0, second=1.0):
         ((1e-3,), (1e-4, np.nan), "regressed"),
         ((1e-3, np.inf), (1e-3,), "improved"),
         ((1e-3,), (1e-4, 3000), "changed bits"),  # better overall, with a new outlier
+        ((1e-6,), (5e-7, 1.01), "changed bits"),  # the same in a small output, where none cancelled
         ((0,), (1e-6,), "regressed"),
     ],
 )

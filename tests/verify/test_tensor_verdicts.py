@@ -88,7 +88,7 @@ def test_a_flip_at_a_tie_is_luck_unless_the_kernel_rounded_correctly():
 
 def test_reordered_terms_are_harmless_though_they_cancel_and_a_fault_is_not():
     left, right = pl.kernel(lambda m, a, b, c: a + b + c), pl.kernel(lambda m, a, b, c: a + (b + c))
-    faulty = pl.kernel(lambda m, a, b, c: np.where(abs(a - 1) < 0.01, 1.05 * (a + (b + c)), a + (b + c)))
+    faulty = pl.kernel(lambda m, a, b, c: np.where(abs(a - 1) < 0.01, 1.02 * (a + (b + c)), a + (b + c)))
     for seed in range(10):
         inputs = tuple(drawn("fp16", 5000, seed=3 * seed + n) for n in range(3))
         assert [pl.verify(left, after, inputs=inputs).verdict for after in (right, faulty)] == [
@@ -109,9 +109,9 @@ def test_outputs_that_move_with_their_row_count_as_fewer():
 
 
 def test_the_trial_of_verdicts_on_one_seed():
-    trial = runpy.run_path(str(Path(__file__).parents[2] / "experiments" / "trials" / "verdicts.py"))["trial"]
-    found = list(trial([0]))
-    assert len(found) == 48
+    script = runpy.run_path(str(Path(__file__).parents[2] / "experiments" / "trials" / "verdicts.py"))
+    found = list(script["trial"]([0], script["FAMILIES"] + script["FEW_SUMS"]))
+    assert len(found) == 104
     assert [why for kind, why, verdict in found if (kind == "planted") != (verdict == "regressed")] == []
 
 
@@ -126,3 +126,86 @@ def test_a_rows_size_hides_no_lost_small_outputs():
     x = drawn("fp32", 16, 200) * 5
     right = pl.correctly_rounded("softmax", x)
     assert pl.verify("softmax", lambda x: right * (right > 1e-10), inputs=(x,)).verdict == "regressed"
+
+
+def test_a_rows_size_hides_no_fault_in_small_outputs_where_nothing_cancels():
+    x = drawn("fp16", 64, 256)
+    right = pl.correctly_rounded("softmax", x)
+    halved = np.where(x < -2.8, right / 2, right)
+    narrow = pl.kernel(lambda m, x: np.exp(x - 4) / np.exp(x - 4).sum(axis=-1, keepdims=True))
+    assert pl.verify(narrow, lambda x: right, inputs=(x,)).verdict == "fixed"
+    assert pl.verify(narrow, lambda x: halved, inputs=(x,)).verdict == "regressed"
+
+
+@pytest.mark.parametrize(
+    ("factor", "verdicts"), [(1, ("fixed", "improved")), (0, ("regressed",)), (0.5, ("regressed",))]
+)
+def test_a_rows_size_hides_no_fault_in_a_weak_column(factor, verdicts):
+    a, b = drawn("fp16", 32, 256), drawn("fp16", 256, 256, seed=1)
+    b[:, -1] *= np.float16(1e-4)
+    split = pl.kernel(
+        lambda m, a, b: (a[:, :128] @ b[:128]).astype("fp16") + (a[:, 128:] @ b[128:]).astype("fp16")
+    )
+    whole = pl.kernel(lambda m, a, b: (a @ b * np.float32([1] * 255 + [factor])).astype("fp16"))
+    assert pl.verify(split, whole, inputs=(a, b)).verdict in verdicts
+
+
+@pl.kernel
+def total(m, x, parts=1, scale=1.0, through=None):
+    y = sum(x[..., start::parts].sum(axis=-1) for start in range(parts)) * scale
+    return y if through is None else y.astype(through).astype(y.dtype)
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_few_sums_in_another_order_are_no_regression_and_a_fault_in_their_noise_is(rows):
+    reordered, unlucky = total.bind(parts=2), 0
+    for seed in range(12):
+        inputs = (drawn("fp32", rows, 256, seed=seed),)
+        v = pl.verify(total, reordered, inputs=inputs)
+        assert "regressed" not in v.by_model.values()
+        unlucky += v.broken > v.fixed == 0
+        assert pl.verify(total, reordered.bind(scale=1 + 2**-21), inputs=inputs).verdict == "regressed"
+    assert unlucky
+
+
+def test_a_narrower_format_is_no_luck():
+    terms = np.float16([[2048, 1, 1, 0, 0, 0, 0, 14]])
+    v = pl.verify(total.bind(parts=8), total.bind(parts=8, through="bf16"), inputs=(terms,))
+    assert (v.fixed, v.verdict, "narrower format" in v.reason) == (1, "regressed", True)
+
+
+def test_another_mode_is_no_luck():
+    @pl.kernel
+    def mean(m, x, algo=None):
+        return m.div(x.sum(axis=-1), 7.0, algo=algo)
+
+    x = np.arange(1, 65, dtype=np.float32).reshape(8, 8)
+    v = pl.verify(mean.bind(algo="PRECISION_0ULP_FTZ_FALSE"), mean, inputs=(x,))
+    assert v.by_model["away"] == "regressed"
+
+
+def test_the_outputs_of_one_vector_move_with_their_sum():
+    @pl.kernel
+    def shares(m, x, parts=1):
+        return x / total(m, x, parts=parts)
+
+    found = [
+        pl.verify(shares, shares.bind(parts=3), inputs=(abs(drawn("fp32", 256, seed=seed)),))
+        for seed in range(8)
+    ]
+    assert any(v.broken > 2 * v.fixed + 20 for v in found)
+    assert "regressed" not in {v.verdict for v in found}
+
+
+def test_a_rare_fault_in_the_noise_shows_in_real_arithmetic_and_a_rounded_constant_does_not():
+    @pl.kernel
+    def centred(m, x, share=1 / 96, scales=1.0):
+        return (x - x.sum(axis=-1, keepdims=True) * share) * scales
+
+    x = drawn("fp32", 8, 96) + 3
+    smallest = abs(pl.correctly_rounded(centred, x)).argsort(axis=None)[:3]
+    scales = np.ones_like(x)
+    scales.flat[smallest] += 2.0**-20
+    assert "real arithmetic" in pl.verify(centred, centred.bind(scales=scales), inputs=(x,)).reason
+    rounded = pl.kernel(lambda m, x: x - x[:, ::-1].sum(axis=-1, keepdims=True) * float(np.float32(1 / 96)))
+    assert "real arithmetic" not in pl.verify(centred, rounded, inputs=(x,)).reason

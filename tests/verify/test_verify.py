@@ -90,7 +90,7 @@ def plain_changes(rows, tolerance):
             most = old if old < 2**41 else -1, new if changed and now and new < 2**41 else -1
             subnormal = 0 < want & 0x7FFF < 0x400
             largest = ((-1, steps, -1) if subnormal else (steps, -1, -1) for steps in most)
-            total = total.merged(Changes(*counts, new < old, new > old, 0, 0, 0, 0, *most, *largest))
+            total = total.merged(Changes(*counts, new < old, new > old, *[0] * 6, *most, *largest))
     return total
 
 

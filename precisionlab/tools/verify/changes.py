@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from precisionlab.core.compiler import bits64, inline, jit
+from precisionlab.core.compiler import bits64, jit
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import widen
 from precisionlab.formats.format import INT64, Array, Grid
@@ -16,10 +17,9 @@ from precisionlab.formats.integers import distance
 from precisionlab.program.marks import PADDING, UNDEFINED
 from precisionlab.run.scored import ScoredOutput
 from precisionlab.scoring.outputs import Output
-from precisionlab.scoring.scores import rank
 from precisionlab.scoring.statistics import Element
 from precisionlab.tools.verify.verdict import Changes
-from precisionlab.tools.verify.yardstick import Yardstick
+from precisionlab.tools.verify.yardstick import FATAL, Luck, Yardstick, steps_between
 
 KINDS = ("broken", "worsened", "fixed", "still_wrong", "changed", "same")
 """`worsened` is still wrong, and further off. `changed` and `same` are wrong on neither side."""
@@ -30,8 +30,8 @@ REGIONS = ("normal", "subnormal", "zero", "top binade", "infinite", "NaN")
 
 WITNESSES_KEPT = 3
 
-# Distances beyond every count of steps and every tolerance.
-_FATAL, _UNWRITTEN = 1 << 62, 3 << 61
+# A distance beyond even FATAL.
+_UNWRITTEN = 3 << 61
 # Flags: the first two are UNDEFINED for each side.
 _BEFORE_UNWRITTEN, _AFTER_UNWRITTEN, _IS_PADDING, _UNDECIDED = 1, 2, 4, 8
 
@@ -73,14 +73,6 @@ class Findings:
         return Findings(self.changes.merged(other.changes), regions, tuple(smallest))
 
 
-@inline
-def _distance(y: float, c: float, grid: Grid, taper: bool | None) -> int:
-    finite = (abs(y) < math.inf) & (abs(c) < math.inf)
-    steps = abs(rank(y if finite else 0.0, grid, taper) - rank(c if finite else 0.0, grid, taper))
-    steps = min(abs(y - c), _FATAL / 2) if finite & (grid.largest == 2.0**63) else steps
-    return int(steps) if finite | (y == c) | ((y != y) & (c != c)) else _FATAL
-
-
 @jit
 def _compare(
     before: Array,
@@ -108,8 +100,8 @@ def _compare(
         differs = differs if unwritten == 0 else unwritten != _BEFORE_UNWRITTEN | _AFTER_UNWRITTEN
         differs &= is_output
 
-        far_before = -1 if undecided else _distance(old, want[i], grid, taper)
-        far_after = -1 if undecided else _distance(new, want[i], grid, taper)
+        far_before = -1 if undecided else steps_between(old, want[i], grid, taper)
+        far_after = -1 if undecided else steps_between(new, want[i], grid, taper)
         far_before = _UNWRITTEN if flag & _BEFORE_UNWRITTEN else far_before
         far_after = _UNWRITTEN if flag & _AFTER_UNWRITTEN else far_after
         far_before, far_after = (far_before if is_output else -1), (far_after if is_output else -1)
@@ -123,13 +115,13 @@ def _compare(
         broken += spoilt
         still_wrong += was_wrong & is_wrong
         changed_and_wrong += differs & is_wrong
-        became_fatal += (far_after >= _FATAL) & (far_after != far_before)
+        became_fatal += (far_after >= FATAL) & (far_after != far_before)
         better += known & (far_after < far_before)
         worse += known & (far_after > far_before)
         changed_undecided += differs & undecided
-        steps[0, i] = far_before if far_before < _FATAL else -1
+        steps[0, i] = far_before if far_before < FATAL else -1
         steps[2, i] = np.sign(far_before - far_after) if known else 0
-        steps[1, i] = far_after if differs & is_wrong & (far_after < _FATAL) else -1
+        steps[1, i] = far_after if differs & is_wrong & (far_after < FATAL) else -1
 
         kind = _CHANGED if differs else _SAME
         kind = (_WORSENED if far_after > far_before else _STILL_WRONG) if was_wrong & is_wrong else kind
@@ -165,7 +157,9 @@ def _from_wanted(before: Array, after: Array, want: Array) -> tuple[Array, Array
     return old, np.where((old == new) & (before != after), apart, new), np.zeros(want.size)
 
 
-def find_changes(scored: ScoredOutput, side: int, yardstick: Yardstick, tolerance: int) -> Findings:
+def find_changes(
+    scored: ScoredOutput, side: int, yardstick: Yardstick, tolerance: int, luck: Luck | None = None
+) -> Findings:
     """From `side` to the next, and in detail for the first pair."""
     want, undecided = yardstick.want, yardstick.undecided
     before, after = scored.sides[side : side + 2]
@@ -174,17 +168,22 @@ def find_changes(scored: ScoredOutput, side: int, yardstick: Yardstick, toleranc
     old, new, origin = _from_wanted(old, new, want) if format is INT64 else (old, new, want)
     steps = np.empty((3, want.size), np.int64)
     totals = _compare(old, new, origin, flags, tolerance, format.grid, format.taper, kinds, steps)
-    largest = yardstick.largest(side, steps[0]), yardstick.largest(side + 1, steps[1])
-    at_ties = yardstick.count_at_ties(side, np.flatnonzero((kinds == _BROKEN) & (steps[1] == tolerance + 1)))
-    most_steps = steps[:2].max(axis=1, initial=-1).tolist()
+    luck, most_steps = luck or Luck(), steps[:2].max(axis=1, initial=-1).tolist()
+    broken = kinds == _BROKEN
+    lucky = yardstick.at_ties(side, np.flatnonzero(broken & (steps[1] == tolerance + 1)))
+    if luck.reach is not None:
+        within = (steps[1] >= 0) & (steps[1] <= 2 * luck.reach)
+        lucky = np.union1d(lucky, np.flatnonzero(broken & within))
+        steps[1, within] = -1
     changes = Changes._make(
         (
             *totals,
-            at_ties,
-            *yardstick.row_shifts(steps[2]),
+            lucky.size,
+            luck.departed,
+            Changes(*totals).changed * luck.narrows,
+            *yardstick.row_shifts(steps[2], luck.is_one_row),
             *most_steps,
-            *largest,
-            *map(yardstick.by_binade, steps[:2]),
+            *chain(*zip(*(yardstick.maxima(side + own, steps[own]) for own in (0, 1)), strict=True)),
         )
     )
     if side:

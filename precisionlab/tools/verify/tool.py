@@ -17,6 +17,7 @@ from precisionlab.run.tasks import merged_by_key
 from precisionlab.scoring.result import is_mask
 from precisionlab.tools.sweep import sole_or_all
 from precisionlab.tools.verify.changes import Findings, find_changes
+from precisionlab.tools.verify.luck import FewSums, may_be_luck
 from precisionlab.tools.verify.models import Model, models_of, sides_under
 from precisionlab.tools.verify.notes import (
     describe_inputs,
@@ -60,14 +61,14 @@ def verify(
     models = list(dict.fromkeys([Model(job.chip), *named.values()]))
     pairs = zip(*(sides_under(job, subject, models) for subject in job.subjects), strict=True)
     runs = [side for pair in pairs for side in pair]
-    total = reduce_job(
-        job,
-        partial(_Comparer, int(tolerance), subjects.label_of(job.reference)),
-        runs,
-        threads=threads,
-        progress=progress,
-        client=client,
-    )
+
+    def compare(few_sums: FewSums | None) -> _Outcome:
+        comparer = partial(_Comparer, int(tolerance), subjects.label_of(job.reference), few_sums)
+        return reduce_job(job, comparer, runs, threads=threads, progress=progress, client=client)
+
+    total = compare(None)
+    if any(may_be_luck(own.changes) for own in total.findings.values()) and (few_sums := FewSums.of(job)):
+        total = compare(few_sums)
     old, new = job.results(total.before, job.subjects[0]), job.results(total.after, job.subjects[1])
     notes = [*side_notes(*sides), *notes]
     scope, reach = describe_inputs(job), Reach.of(job)
@@ -108,15 +109,15 @@ class _Outcome:
 class _Comparer:
     """The reducer. Its sides are `before` and `after` under each model in turn."""
 
-    def __init__(self, tolerance: int, reference: str) -> None:
-        self._reference = reference
+    def __init__(self, tolerance: int, reference: str, few_sums: FewSums | None) -> None:
+        self._reference, self._few_sums = reference, few_sums
         self._tolerance, self._summaries = tolerance, (Summaries(0), Summaries(1))
         self._findings: dict[tuple[str, int], Findings] = {}
 
     def add(self, scored: ScoredBlock) -> None:
         for summaries in self._summaries:
             summaries.note_run(scored)
-        for output in scored:
+        for name, output in zip(scored.exact, scored, strict=True):
             before, after = (side.format for side in output.sides[:2])
             if before is not after:
                 raise LabError(
@@ -127,10 +128,13 @@ class _Comparer:
                 summaries.count(output)
             tolerance = 0 if is_mask(after.name, self._reference) else self._tolerance
             yardstick, found = Yardstick(output), dict[tuple[int, ...], Findings]()
+            luck = None
+            if self._few_sums and after.is_float:
+                luck = self._few_sums.luck(scored, name, yardstick, tolerance)
             for place in range(len(scored.sides) // 2):
                 pair = tuple(map(id, scored.sides[2 * place : 2 * place + 2]))
                 if pair not in found:
-                    found[pair] = find_changes(output, 2 * place, yardstick, tolerance)
+                    found[pair] = find_changes(output, 2 * place, yardstick, tolerance, luck)
                 self._findings = merged_by_key(self._findings, {(output.name, place): found[pair]})
 
     def outcome(self) -> _Outcome:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import mpmath
@@ -21,7 +22,14 @@ ERROR_GROUPS = ("in the normal region", "in the subnormal region", "in rows whos
 _NO_ERRORS = (-1.0,) * len(ERROR_GROUPS)
 BINADES = 256
 _NO_STEPS = (-1.0,) * BINADES
-_FAR_MORE, _FAR_MORE_IN_ROWS = 8, 256
+FEW = 256
+"""With fewer sums or outputs than this, the errors before are too small a sample of the old code's."""
+FEW_FOR_RARE_FAULTS = 4096
+"""Among fewer outputs, a rare fault may touch none that is large enough to stand out."""
+_LEAST_ROWS = 8
+# How many times the largest like error before is far more: by size of result, the same where errors in
+# shaped work cancel, and by column.
+_BY_SIZE, _BY_SIZE_IN_ROWS, _BY_COLUMN = 8, 256, 32
 
 
 class Changes(NamedTuple):
@@ -39,8 +47,12 @@ class Changes(NamedTuple):
     worse: int = 0
     changed_undecided: int = 0
     """Changed where the reference could not tell what is right."""
-    broken_at_ties: int = 0
-    """Broken by one step, and hardly farther from the exact value."""
+    broken_by_luck: int = 0
+    """Flipped at a tie, or about as far off as another order of the old sums puts them."""
+    departed: int = 0
+    """Those where the new code is off even in real arithmetic. Like the next, counted only among few sums."""
+    narrowed: int = 0
+    """Changed, where the new code computes in a narrower format than the old did anywhere."""
     rows_moved: int = 0
     row_squares: int = 0
     """In shaped work, the sum over rows of (better - worse)^2."""
@@ -53,14 +65,18 @@ class Changes(NamedTuple):
     steps_before: tuple[float, ...] = _NO_STEPS
     """The most in each binade of the normal region's results, like the next."""
     steps_changed_and_wrong: tuple[float, ...] = _NO_STEPS
+    columns_before: tuple[float, ...] = ()
+    """In shaped work, the largest error at each place of a row, like the next."""
+    columns_changed_and_wrong: tuple[float, ...] = ()
 
     def to_data(self) -> dict[str, Any]:
-        return dict(zip(self._fields[:-2], self, strict=False))
+        return dict(zip(self._fields[:-4], self, strict=False))
 
     def merged(self, other: "Changes") -> "Changes":
         pairs: list[tuple[Any, Any]] = list(zip(self, other, strict=True))
-        sums, steps = map(sum, pairs[:-6]), map(max, pairs[-6:-4])
-        return Changes._make((*sums, *steps, *(tuple(map(max, *pair)) for pair in pairs[-4:])))
+        sums, steps = map(sum, pairs[:-8]), map(max, pairs[-8:-6])
+        maxima = (tuple(map(max, zip_longest(*pair, fillvalue=-1.0))) for pair in pairs[-6:])
+        return Changes._make((*sums, *steps, *maxima))
 
 
 def sign_test(first: int, second: int) -> float:
@@ -94,6 +110,8 @@ def judge(changes: Changes, *, elementwise: bool = True) -> tuple[str, str]:
     """The first verdict that applies, and why."""
     if not changes.changed:
         verdict = "bit-identical"
+    elif cause := _harm_in_the_code(changes):
+        return "regressed", _harm(changes, elementwise) or cause
     elif changes.fixed and not changes.changed_and_wrong and not changes.changed_undecided:
         verdict = "fixed"
     elif cause := _harm(changes, elementwise):
@@ -107,10 +125,19 @@ def judge(changes: Changes, *, elementwise: bool = True) -> tuple[str, str]:
     return verdict, VERDICTS[verdict]
 
 
+def _harm_in_the_code(changes: Changes) -> str | None:
+    """The rounding errors of a few outputs can hide a fault that the code itself shows."""
+    if changes.departed and changes.compared < FEW_FOR_RARE_FAULTS:
+        return f"even in real arithmetic, the new code is off at {changes.departed} output(s)"
+    if changes.narrowed and changes.compared < FEW:
+        return "the new code computes in a narrower format, and so few outputs cannot clear it"
+    return None
+
+
 def _harm(changes: Changes, elementwise: bool) -> str | None:
     if changes.became_fatal:
         return f"{changes.became_fatal:,} output(s) became undefined or wrongly non-finite"
-    if changes.broken > changes.broken_at_ties and not changes.fixed:
+    if changes.broken > changes.broken_by_luck and not changes.fixed:
         return f"{changes.broken:,} output(s) broke, and none was fixed"
     before, after = changes.steps_before, changes.steps_changed_and_wrong
     unlucky = _cancelling_binades(before, after)
@@ -118,7 +145,7 @@ def _harm(changes: Changes, elementwise: bool) -> str | None:
     # A few subnormal results say little of the error there, so they may be as far off as normal ones.
     earlier = (
         normal,
-        max(normal * (_FAR_MORE if elementwise and _cancels(before) else 1), subnormal),
+        max(normal * (_BY_SIZE if elementwise and _cancels(before) else 1), subnormal),
         zero_rows,
     )
     later = list(changes.largest_changed_and_wrong)
@@ -129,27 +156,49 @@ def _harm(changes: Changes, elementwise: bool) -> str | None:
         if new > 2 * old >= 0:
             now, was = (f"{error:,.0f}" if elementwise else f"{error:.3g}" for error in (new, old))
             return f"{where}, a changed output is off by {now} {unit}, and the largest error before was {was}"
-    # Results that cancel have huge errors in steps. Those excuse no fault in larger results.
-    for binade in sorted(set(range(BINADES)) - unlucky):
-        old, new = max(before[max(binade - 2, 0) :]), after[binade]
-        if old >= 0 and new > (_FAR_MORE if elementwise else _FAR_MORE_IN_ROWS) * (old + 1):
-            return f"a changed output is {new:,.0f} steps off, and none so large was over {old:,.0f} before"
+    return _outlier_by_size(changes, unlucky, elementwise) or _outlier_by_column(changes)
+
+
+def _outlier_by_size(changes: Changes, unlucky: set[int], elementwise: bool) -> str | None:
+    """Results that cancel have huge errors in steps. Toward larger results they count in absolute terms."""
+    before, after = changes.steps_before, changes.steps_changed_and_wrong
+    steady = elementwise or (changes.compared >= FEW and not _cancels(before))
+    from_smaller = -1.0
+    for binade in range(BINADES):
+        from_smaller = max(from_smaller / 2, before[binade])
+        old, new = max(from_smaller, *before[binade:]), after[binade]
+        if (
+            binade not in unlucky
+            and new > (_BY_SIZE if steady else _BY_SIZE_IN_ROWS) * max(old, 1)
+            and old >= 0
+        ):
+            return (
+                f"a changed output is {new:,.0f} steps off, and one of its size was at most {old:,.0f} before"
+            )
+    return None
+
+
+def _outlier_by_column(changes: Changes) -> str | None:
+    """A row's size would hide a fault in a channel that is weak throughout."""
+    before, after = changes.columns_before, changes.columns_changed_and_wrong
+    if changes.compared >= _LEAST_ROWS * len(before):
+        for column, (old, new) in enumerate(zip(before, after, strict=True)):
+            if new > _BY_COLUMN * old > 0:
+                return f"in column {column:,}, the largest error is {new / old:,.0f} times what it was"
     return None
 
 
 def _cancels(before: Sequence[float]) -> bool:
-    """Whether the errors in steps grow fast toward small results."""
+    """Whether the errors in steps grow fast toward small results: eightfold within five binades."""
     present = [steps for steps in before if steps >= 0]
-    return bool(present) and max(present) >= 8 * max(*present[-3:], 1)
+    return any(steps >= 8 * max(*present[-1:], *present[n + 5 :], 1) for n, steps in enumerate(present))
 
 
 def _cancelling_binades(before: Sequence[float], after: Sequence[float]) -> set[int]:
     """The binades of the few smallest results, where new errors are old absolute ones in finer steps."""
-    if not _cancels(before):
-        return set()
-    lowest = next(binade for binade, steps in enumerate(before) if steps >= 0)
+    smallest = [binade for binade, steps in enumerate(before) if steps >= 0][:7] if _cancels(before) else []
     return {
         binade
-        for binade in range(lowest, min(lowest + 7, BINADES))
-        if after[binade] <= 4 * max(steps * 2.0**above for above, steps in enumerate(before[binade:][:12]))
+        for binade in smallest
+        if after[binade] <= 4 * max(steps * 2.0**above for above, steps in enumerate(before[binade:][:16]))
     }

@@ -1,22 +1,55 @@
 """How a verdict measures errors, so that luck near zero, at a tie or in a row's sum does not decide it."""
 
+import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from precisionlab.core.compiler import jit
+from precisionlab.core.compiler import inline, jit
 from precisionlab.formats import integers
 from precisionlab.formats.bits import to_float64
-from precisionlab.formats.format import INT64, Array
+from precisionlab.formats.format import INT64, Array, Grid
 from precisionlab.formats.rounding import round_values
 from precisionlab.reference.rounded import round_enclosure
 from precisionlab.run.scored import ScoredOutput
+from precisionlab.scoring.scores import rank
 from precisionlab.scoring.tally import operand_keys
 from precisionlab.tools.verify.verdict import BINADES, ERROR_GROUPS
 
+FATAL = 1 << 62
+"""A distance beyond every count of steps and every tolerance."""
 _ZERO_ROW = 2
+_MOST_COLUMNS = 1 << 16
 _HARDLY = 2.0**-7
 """Of one step at the size of the output, or of its row."""
+
+
+class Luck(NamedTuple):
+    """What is known of an output of a kernel with few sums."""
+
+    reach: Array | None = None
+    """Where only the order of sums has changed: each output's most steps in other orders of the old ones."""
+    is_one_row: bool = False
+    """Whether the outputs of a vector share a sum."""
+    departed: int = 0
+    """As in Changes."""
+    narrows: bool = False
+
+
+@inline
+def steps_between(y: float, c: float, grid: Grid, taper: bool | None) -> int:
+    finite = (abs(y) < math.inf) & (abs(c) < math.inf)
+    steps = abs(rank(y if finite else 0.0, grid, taper) - rank(c if finite else 0.0, grid, taper))
+    steps = min(abs(y - c), FATAL / 2) if finite & (grid.largest == 2.0**63) else steps
+    return int(steps) if finite | (y == c) | ((y != y) & (c != c)) else FATAL
+
+
+@jit
+def _finite_steps(values: Array, others: Array, grid: Grid, taper: bool | None, out: Array) -> None:
+    for i in range(values.size):
+        steps = steps_between(values[i], others[i], grid, taper)
+        out[i] = steps if steps < FATAL else -1
 
 
 @jit
@@ -60,9 +93,8 @@ class Yardstick:
         self.want[places[broken]], self.undecided[places[broken]] = before[broken], False
 
     def _relative_errors(self, side: int, places: Array | slice) -> Array:
-        want, enclosure = self.want[places], self._scored.enclosure
+        want, exact = self.want[places], self._scored.enclosure.middles(places)
         with np.errstate(all="ignore"):
-            exact = enclosure.lo[places] / 2 + enclosure.hi[places] / 2
             # An integer is held to its code, and so is a value that the format clamps or takes to zero.
             near = self._format.is_float & (abs(exact - want) <= abs(want) * 2.0**-self._format.fraction_bits)
             distance = to_float64(self._scored.sides[side].values[places]) - np.where(near, exact, want)
@@ -70,20 +102,38 @@ class Yardstick:
                 distance = integers.distance(self._scored.sides[side].values[places], want)
             return np.asarray(abs(distance / self._sizes[places]))
 
-    def largest(self, side: int, steps: Array) -> tuple[float, ...]:
-        """For each of ERROR_GROUPS, among the outputs whose `steps` are not negative; -1 if there is none."""
-        errors, most = steps, np.full(len(ERROR_GROUPS), -1.0)
+    def steps_of(self, values: Array, others: Array | None = None) -> Array:
+        """From the correctly rounded floats, or from `others`; -1 where just one of the two is finite."""
+        others, out = self.want if others is None else others, np.empty(values.size, np.int64)
+        _finite_steps(to_float64(values), others, self._format.grid, self._format.taper, out)
+        return out
+
+    def maxima(self, side: int, steps: Array) -> tuple[tuple[float, ...], ...]:
+        """The largest errors by group, by binade and by column, as Changes has them.
+
+        Only the outputs whose `steps` are not negative count, and -1 stands for none.
+        """
+        errors, by_group, by_binade = steps, np.full(len(ERROR_GROUPS), -1.0), np.full(BINADES + 1, -1.0)
         if self._row_length:
             errors = np.where(steps < 0, -1.0, self._relative_errors(side, slice(None)))
-        _maxima(errors, self._groups, most)
-        if self._row_length and side % 2 == 0 and self._format.is_float and most[0] >= 0:
-            most[0] = max(most[0], 2.0**-self._format.fraction_bits)  # a few outputs can all be lucky
-        return tuple(most.tolist())
+        _maxima(errors, self._groups, by_group)
+        _maxima(steps, self._binades, by_binade)
+        by_column = np.empty(0)
+        if self._row_length and self._format.is_float:
+            # An old error counts as at least one step: it may have been smaller by luck.
+            least = 0.0 if side % 2 else 2.0**-self._format.fraction_bits
+            by_group[0] = max(by_group[0], least) if by_group[0] >= 0 else -1
+            by_column = self._by_column(errors, least)
+        return tuple(tuple(most.tolist()) for most in (by_group, by_binade[:BINADES], by_column))
 
-    def by_binade(self, steps: Array) -> tuple[float, ...]:
-        most = np.full(BINADES + 1, -1.0)
-        _maxima(steps, self._binades, most)
-        return tuple(most[:BINADES].tolist())
+    def _by_column(self, errors: Array, least: float) -> Array:
+        if self._row_length > _MOST_COLUMNS:
+            return np.empty(0)
+        with np.errstate(all="ignore"):
+            floors = least * np.maximum(abs(self.want), 2.0**self._format.emin) / self._sizes
+        counted = (errors >= 0) & (self._groups != _ZERO_ROW) & np.isfinite(floors)
+        rows = np.where(counted, np.fmax(errors, floors), -1).reshape(-1, self._row_length)
+        return np.asarray(rows.max(axis=0))
 
     @cached_property
     def _binades(self) -> Array:
@@ -92,16 +142,18 @@ class Yardstick:
             fields = (self.want.astype(np.float32).view(np.uint32) >> 23 & 0xFF).astype(np.uint16)
         return np.where(self._groups == 0, fields, np.uint16(BINADES))
 
-    def count_at_ties(self, side: int, places: Array) -> int:
-        """How many of these outputs are hardly farther from the exact value on the next side."""
+    def at_ties(self, side: int, places: Array) -> Array:
+        """Those of these outputs that are hardly farther from the exact value on the next side."""
         places = places[(self._groups[places] != _ZERO_ROW) & self._format.is_float]
         before, after = (self._relative_errors(own, places) for own in (side, side + 1))
-        return int(np.sum(after < before + _HARDLY * 2.0**-self._format.fraction_bits))
+        return np.asarray(places[after < before + _HARDLY * 2.0**-self._format.fraction_bits])
 
-    def row_shifts(self, gains: Array) -> tuple[int, int]:
+    def row_shifts(self, gains: Array, is_one_row: bool) -> tuple[int, int]:
         """`rows_moved` and `row_squares` of Changes, from 1 for each better output and -1 for each worse."""
         shape = self._scored.shape
-        if len(shape) < 2 or not self._row_length or shape[-1] == 1:  # such as one sum of each row
+        if not is_one_row and (
+            len(shape) < 2 or not self._row_length or shape[-1] == 1
+        ):  # such as one sum of each row
             return 0, 0
         rows = gains.reshape(-1, self._row_length)
         return int(rows.any(axis=1).sum()), int(np.square(rows.sum(axis=1)).sum())
