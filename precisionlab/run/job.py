@@ -9,7 +9,7 @@ import numpy as np
 from precisionlab.chip.chip import Chip, as_chip
 from precisionlab.chip.inlining import inlined
 from precisionlab.chip.profile import Entry
-from precisionlab.core.errors import LabError, ShapeError
+from precisionlab.core.errors import LabError, OperandError, ShapeError
 from precisionlab.formats.arrays import Shape
 from precisionlab.formats.format import FormatLike, dtype_name, format_of
 from precisionlab.formats.host import require_ieee_host
@@ -82,12 +82,17 @@ class Job:
 
     def trace(self, kernel: Kernel, chip: Chip) -> Traced:
         runs_on_chip = kernel is not self.reference or any(kernel is subject for subject in self.subjects)
-        traced = kernel.trace(
-            chip if runs_on_chip else None,
-            self._traced_on,
-            cores=chip.cores,
-            generated=self.input_set is not None,
-        )
+        try:
+            traced = kernel.trace(
+                chip if runs_on_chip else None,
+                self._traced_on,
+                cores=chip.cores,
+                generated=self.input_set is not None,
+            )
+        except OperandError as error:
+            if runs_on_chip or not str(error).startswith(f"{kernel.name}("):
+                raise
+            raise type(error)(f"the reference {error}") from None
         if self._golden:
             return traced._replace(program=_scored_part(traced.program, self._golden.names))
         if kernel is self.reference or not isinstance(self.reference, Kernel):

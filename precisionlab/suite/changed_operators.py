@@ -21,6 +21,8 @@ from precisionlab.suite.selection import selected
 from precisionlab.suite.sources import Sources
 from precisionlab.suite.suite_file import Entry, source_entries
 
+_DIGITS = 16
+
 
 class _Change:
     def __init__(self, suite: Path, since: str) -> None:
@@ -56,7 +58,7 @@ class _Change:
         return False
 
     def before(self, case: Case, sources: Sources) -> Any:
-        return sources.subject(str(case.subject), {**case.options, "rev": self.revision.commit})
+        return sources.subject(str(case.subject), {**case.options, "rev": self.revision.commit[:_DIGITS]})
 
     def shown(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.revision.repository)).as_posix()

@@ -1,6 +1,7 @@
 """The functions that the vendor's test kit finds in an operator's `tests/assets`: golden, and inputs."""
 
 import contextlib
+import importlib
 import inspect
 import random
 import sys
@@ -75,6 +76,9 @@ class Assets:
         for file in sorted((self._kernel.folder / "tests" / "assets").glob("*.py")):
             if not any(word.encode() in file.read_bytes() for word in (table, "__spec__")):
                 continue
+            if b"import torch" in file.read_bytes():
+                with contextlib.suppress(ImportError):
+                    importlib.import_module("torch")  # before the function does, so that it gets its seed
             names = self._names_in(file)
             own = dict(names.get(table, {}).get("kernel", {}))
             own |= {key: f"{name}.{member}" for key, name in (names.get("__spec__") or {}).items()}

@@ -53,3 +53,15 @@ def test_host_code_and_other_files_are_never_passed_over(tmp_path):
     assert v.unreached == [(str(other), 1), (str(other), 2)]
     assert f"ratio_tiling.cpp:{line} (host code)" in " ".join(v.caveats)
     assert v.to_data()["unjudged"] == [[str(tiling), line, "host code"]]
+
+
+def test_a_header_of_both_sides_has_device_code_and_host_code(tmp_path):
+    shared = "__aicore__ inline int Device() {\n    return 1;\n}\nconstexpr int kEither = 1;\n"
+    sides = []
+    for name, text in (("old", shared), ("new", shared.replace("1", "2"))):
+        ratio = copy_example("ratio", tmp_path / name)
+        (ratio / "op_kernel/both.h").write_text("#ifndef __aicore__\n#define __aicore__\n#endif\n" + text)
+        edit(ratio / "op_kernel/ratio.cpp", "using namespace", '#include "both.h"\nusing namespace')
+        edit(ratio / "op_host/ratio_infershape.cpp", "#include", '#include "../op_kernel/both.h"\n#include')
+        sides.append(pl.ascendc(ratio))
+    assert states(pl.verify(*sides, inputs=X * 2)) == {5: "idle", 7: "unjudged"}

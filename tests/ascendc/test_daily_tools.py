@@ -139,3 +139,16 @@ def test_doctor_lists_every_missing_header(tmp_path):
         f"shared/b.h  {kernel}:{line + 1}",
         f"shared/c.h  {tiling}:{host_line}",
     ]
+
+
+def test_an_edited_default_is_never_ignored(tmp_path):
+    folder = copy_example("row_norm", tmp_path)
+    norm = pl.ascendc(folder)
+    edit(folder / "op_host/row_norm.cpp", "Float(1e-6f)", "Float(0.5f)")
+    with pytest.raises(pl.LabError, match="were edited"):
+        norm(pl.Chip(), np.ones((1, 8), np.float32))
+
+
+def test_a_reference_with_other_inputs_is_named_as_the_cause():
+    with pytest.raises(pl.LabError, match=r"^the reference exp\(x\) was given 2"):
+        pl.sweep(pl.ascendc(EXAMPLES / "ratio"), inputs=(np.ones(8, np.float32),) * 2, reference="exp")

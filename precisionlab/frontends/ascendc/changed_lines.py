@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,6 +22,7 @@ _NO_CODE = "no machine code of its own"
 _SYNCHRONISES = re.compile(
     r"\b(\w*Barrier|SetFlag|WaitFlag|\w*MemBar|set_flag|wait_flag|pipe_barrier)\s*[<(]"
 )
+_ON_DEVICE = re.compile(r"\b__(aicore|global|sim[dt]_\w+)__\b")
 _BRANCHES = re.compile(r"\?|\b(if|for|while|switch)\b")
 _JUMP = re.compile(r"\b(return|break|continue) ?;$")
 _DECLARES = re.compile(r"\b(?:constexpr|const|static|using|typedef|enum)\b|^[\w:]+[ *&]+\w+ ?[;\[]")
@@ -42,6 +44,9 @@ def judge_changes(before: Mapping[str, Listing], after: Mapping[str, Listing]) -
         if name not in before or before[name].text != listing.text:
             for line, state in _changes(name, old, new):
                 states[listing.file, line].add(state)
+    for name in before.keys() - after.keys():
+        if before[name].is_hosts and not os.path.isabs(name):
+            states[before[name].file, 1].add(_HOST)
     return {place: _of_line(own) for place, own in sorted(states.items())}
 
 
@@ -96,7 +101,8 @@ class _Run:
         state = self._direct(name, piece) or self._by_uses(name, piece)
         if state == RAN and _SYNCHRONISES.search(piece.text):
             return _SYNCHRONISATION
-        return _HOST if state == IDLE and listing.is_hosts else state
+        may_run_on_host = listing.is_hosts and not (piece.function and _ON_DEVICE.search(piece.function.text))
+        return _HOST if state == IDLE and may_run_on_host else state
 
     def _index(self, name: str) -> dict[int, list[tuple[int, bool]]]:
         by_line = defaultdict(list)

@@ -51,6 +51,8 @@ class _Body:
     path: Path
     revision: Revision | None
     overrides: Overrides
+    attributes: Sequence[Attribute] | None = None
+    """Of the definition, when the kernel was made. Its options hold their defaults."""
 
     def source(self, platform: Platform = ASCEND_950) -> Source:
         return Source(self.path, self.revision, self.overrides, platform)
@@ -67,6 +69,11 @@ class _Body:
         cores = m.cores if platform is ASCEND_950 else min(m.cores, _CORES_OF_THE_910B)
         given = Given(platform, cores, operands, attributes, values_of)
         with source.explaining():
+            if source.definition and self.attributes not in (None, tuple(source.definition.attributes)):
+                raise LabError(
+                    f"the attributes of {source.definition.type}, or their defaults, were edited after this "
+                    "kernel was made; call pl.ascendc again"
+                )
             prepared = prepare(source, given)
             m.note(self._describe(prepared), *prepared.notes, *source.layout.notes, NOT_CHECKED)
             named = {name: x for name, x in zip(prepared.input_names, inputs, strict=False) if x is not None}
@@ -114,6 +121,7 @@ class SourceKernel(Kernel):
         body = _body(path, base, settings)
         source = body.source()
         name, required, optional, attributes = _interface(source)
+        body = replace(body, attributes=tuple(attributes))
         super().__init__(body, reference=reference, name=name, evidence="source")
         self.body, self._base, self._settings = body, base, settings
         self.definition = source.definition

@@ -51,10 +51,14 @@ def _paragraph(text: str) -> str:
 
 
 def _details(case: CaseOutcome) -> list[View]:
-    outputs = case.outputs.view(plots=True)
     if case.table is None:
-        return [outputs]
-    return [case.table.view(), View(f"The row that decides: {case.table.ran[0].name}", outputs)]
+        return [case.outputs.view(plots=True)]
+    row = case.table.ran[0]
+    if row.verdict == "bit-identical":
+        first = View(f"The first row: {row.name}", case.outputs.facts(), notes=case.outputs.shared_caveats())
+    else:
+        first = View(f"The row that decides: {row.name}", case.outputs.view(plots=True))
+    return [case.table.view(), first]
 
 
 def fix_view(fix: FixOutcome, out: Path | None = None) -> View:
