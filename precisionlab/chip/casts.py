@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from precisionlab.chip.profile import Entry
-from precisionlab.chip.unit import looped, values_of
+from precisionlab.chip.unit import values_of
 from precisionlab.core.compiler import bits32, jit
+from precisionlab.core.tiles import looped
 from precisionlab.formats import integers
 from precisionlab.formats.bits import encode, to_bits
 from precisionlab.formats.format import (
@@ -137,17 +138,13 @@ def _integer_converter(source: Format, target: Format, clamp: bool) -> Converter
     limits = np.append(ends, 0xF if target.is_nibble else -1).astype(kind)
 
     def convert(codes: Array) -> Array:
-        out = np.empty(codes.size, target.bits_dtype)
-        _between_integers(codes.view(kind), source is INT4, limits, out)
-        return out
+        return looped(_between_integers, codes.view(kind), source is INT4, limits, dtype=target.bits_dtype)
 
     return convert
 
 
 def _widened_int4(codes: Array) -> Array:
-    out = np.empty(codes.size, np.uint16)
-    _int4_to_bf16(codes, out)
-    return out
+    return looped(_int4_to_bf16, codes, dtype=np.uint16)
 
 
 def _to_integer(codes: Array, source: Format, target: Format, mode: str, clamp: bool) -> Array:
@@ -155,8 +152,8 @@ def _to_integer(codes: Array, source: Format, target: Format, mode: str, clamp: 
     if target is INT64:
         whole = looped(_to_whole, values, WHOLE_NUMBERS, MODES[mode])
         return to_bits(integers.from_whole(whole, target, clamp=clamp))
-    out = np.empty(codes.size, np.int32)
-    _to_short_integers(values, WHOLE_NUMBERS, MODES[mode], clamp, np.array(target.ends, np.float64), out)
+    ends = np.array(target.ends, np.float64)
+    out = looped(_to_short_integers, values, WHOLE_NUMBERS, MODES[mode], clamp, ends, dtype=np.int32)
     return to_bits(integers.wrapped(out, target))
 
 
@@ -175,13 +172,7 @@ def _scale_as_exponent_field(codes: Array) -> Array:
 def _tabulated(routine: Converter, source: Format) -> Converter:
     """A source of up to 16 bits has few codes, and reading a result is faster than computing it."""
     table = routine(np.arange(1 << 8 * source.dtype.itemsize, dtype=source.bits_dtype))
-
-    def look_up(codes: Array) -> Array:
-        out = np.empty(codes.size, table.dtype)
-        _look_up(codes, table, out)
-        return out
-
-    return look_up
+    return lambda codes: looped(_look_up, codes, table, dtype=table.dtype)
 
 
 def _computed(source: Format, target: Format, mode: str, saturate: Any, signed_zero: bool) -> Converter:

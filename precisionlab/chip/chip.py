@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from precisionlab.chip import integers, matrix, routines
+from precisionlab.chip import integers, matrix, routines, tiled
 from precisionlab.chip.calibration import Calibration, Capture, as_calibration
 from precisionlab.chip.casts import KEEP_NAN, converter
 from precisionlab.chip.inlining import formula_of
@@ -36,6 +37,7 @@ from precisionlab.program.options import BITWISE_OPS
 from precisionlab.program.program import Instr, Program
 
 _SETTINGS = ("name", "intrinsic", "saturate", "cores", "calibration")
+_ENTRIES: WeakKeyDictionary[Program, dict["Chip", list[Entry]]] = WeakKeyDictionary()
 
 
 class Run(NamedTuple):
@@ -167,6 +169,12 @@ class Chip(metaclass=_ChipType):
 
         Whatever the chip lacks is refused here.
         """
+        known = _ENTRIES.setdefault(program, {})
+        if self not in known:
+            known[self] = self._find_entries(program)
+        return list(known[self])
+
+    def _find_entries(self, program: Program) -> list[Entry]:
         for composite in sorted(program.requires, key=str):
             self.profile.find(*composite)
         found: list[Entry] = []
@@ -192,7 +200,10 @@ class Chip(metaclass=_ChipType):
         return matrix.error_bound(self.matrix_model(product), *operands)
 
     @interruptible
-    def run_program(self, program: Program, inputs: Sequence[Any], *, keep: bool = False) -> Run:
+    def run_program(
+        self, program: Program, inputs: Sequence[Any], *, keep: bool = False, large: bool = False
+    ) -> Run:
+        """`large` says that this is one block of a large job, for the tile driver, as large arrays are."""
         require_ieee_host()
         self.entries_of(program)
         made = (instr for instr in program.instructions if instr.args and instr.op not in VIEWS)
@@ -211,7 +222,12 @@ class Chip(metaclass=_ChipType):
                 values = self.load(instr, inputs)
             return Marked(values, marks_after(instr, operands))
 
-        values = program.run(step, keep=keep)
+        if not keep and (large or tiled.is_large(program)):
+            plan = tiled.plan_for(self, program)
+            values = {program.outputs[name]: value for name, value in plan.run(step).items()}
+            levels |= plan.levels
+        else:
+            values = program.run(step, keep=keep)
         return Run(
             {name: values[number] for name, number in program.outputs.items()}, weakest(levels), values
         )
@@ -280,7 +296,7 @@ class Chip(metaclass=_ChipType):
         return isinstance(other, Chip) and self._identity() == other._identity()
 
     def __hash__(self) -> int:
-        return hash(self._identity())
+        return hash((self.name, self.models, self.saturate, self.cores))
 
     def __setattr__(self, name: str, _value: object) -> NoReturn:
         raise AttributeError(f"a Chip cannot be changed; make another with chip.replace({name}=...)")

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from precisionlab.chip.models import RATE_MATCHED
-from precisionlab.chip.primitives import divide, flushed
-from precisionlab.chip.unit import Unit, looped
+from precisionlab.chip.primitives import divide, divide_ordinary, flushed
+from precisionlab.chip.unit import Unit
 from precisionlab.core.compiler import bits32, float32_of, fma, inline, jit
+from precisionlab.core.tiles import looped
 from precisionlab.formats.format import FP32, Array
 from precisionlab.formats.narrowing import INFINITY, MAGNITUDE, code_of, i32, u32
-from precisionlab.formats.rounding import AWAY, RINT, TRUNC
+from precisionlab.formats.rounding import AWAY, RINT
 
 f32 = np.float32
 
@@ -55,24 +55,8 @@ def _compensated(a: Array, b: Array, mode: int, scaled: bool, out: Array) -> Non
 
 
 @inline
-def _divide_significands(a: Any, b: Any, mode: int) -> Any:
-    """The code that the fp32 divider gives for operands in [1, 2), without its slower float64 division."""
-    nearest = a / b
-    code = bits32(nearest)
-    remainder = fma(-nearest, b, a)  # exact
-    if mode == TRUNC:
-        return u32(code - u32(remainder < 0))
-    if mode == AWAY:
-        return u32(code + u32(remainder > 0))
-    # Within 1/16 step of a midpoint, 27 bits round to that midpoint, and the tie then goes to even.
-    reach = float32_of(u32(code & INFINITY)) * f32(7 / 16 * 2.0**-23)
-    moves = (fma(reach, b, -abs(remainder)) < 0) & (u32(code & 1) != 0) & (mode == RATE_MATCHED)
-    return (u32(code + u32(1)) if remainder > 0 else u32(code - u32(1))) if moves else code
-
-
-@inline
 def _compensated_core(a: Any, b: Any, mode: int) -> Any:
-    return _best_candidate(a, b, _divide_significands(a, b, mode))
+    return _best_candidate(a, b, divide_ordinary(a, b, mode))
 
 
 @inline
@@ -147,7 +131,7 @@ def _wide_loop(layout: Any, core: Any) -> Any:
 
 
 _WIDE_COMPENSATED = _wide_loop(_fp32_layout, _compensated_core)
-_WIDE_FP32 = _wide_loop(_fp32_layout, _divide_significands)
+_WIDE_FP32 = _wide_loop(_fp32_layout, divide_ordinary)
 _WIDE_FP16 = _wide_loop(_fp16_layout, _plain_core_fp16)
 
 

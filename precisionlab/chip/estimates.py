@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from precisionlab.chip.unit import Unit, looped
+from precisionlab.chip.unit import Unit
 from precisionlab.core.compiler import bits64, jit
+from precisionlab.core.tiles import looped
 from precisionlab.formats.format import FP32, Array
 from precisionlab.formats.narrowing import narrow, narrow_by, plan_for
 from precisionlab.formats.rounding import TRUNC, exponent_of, power_of_two

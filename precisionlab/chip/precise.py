@@ -7,8 +7,9 @@ import numpy as np
 
 from precisionlab.chip.division import wide_compensated, wide_reciprocal
 from precisionlab.chip.primitives import divide, root
-from precisionlab.chip.unit import Unit, looped, pick
+from precisionlab.chip.unit import Unit, pick
 from precisionlab.core.compiler import float32_of, fma, inline, jit
+from precisionlab.core.tiles import looped
 from precisionlab.formats.format import FP32, Array
 from precisionlab.formats.narrowing import code_of
 
@@ -40,13 +41,8 @@ def scaled_ln(unit: Unit, x: Array) -> Array:
 
 
 def squared_exp(unit: Unit, x: Array) -> Array:
-    result = unit.exp(x)
-    flushed = np.flatnonzero(result == 0)
-    if flushed.size:
-        operand = x[flushed]
-        half = unit.exp(unit.div(operand, unit.constant(2.0, operand)))
-        result[flushed] = unit.mul(half, half)
-    return result
+    result, half = unit.exp(x), unit.exp(unit.div(x, unit.constant(2.0, x)))
+    return pick(result == 0, unit.mul(half, half), result)
 
 
 def plain_rsqrt(unit: Unit, x: Array) -> Array:

@@ -15,7 +15,7 @@ from precisionlab.core.compiler import bits32, bits64, float32_of, float64_of, f
 from precisionlab.core.compiler.half import host_fp16_code, host_fp16_value
 from precisionlab.formats.bits import widen_fp16
 from precisionlab.formats.format import Array, Grid
-from precisionlab.formats.narrowing import INFINITY, SIGN, Plan, code_of, narrow_one, u32
+from precisionlab.formats.narrowing import INFINITY, MAGNITUDE, SIGN, Plan, code_of, narrow_one, u32
 from precisionlab.formats.rounding import AWAY, TRUNC, round_nearest
 from precisionlab.reference.intervals import two_sum
 
@@ -48,6 +48,22 @@ def divide(a: Any, b: Any, mode: int, flush: bool) -> Any:
 
 
 @inline
+def divide_ordinary(a: Any, b: Any, mode: int) -> Any:
+    """The fp32 divider's code, without float64, for positive operands far from the range's ends."""
+    nearest = a / b
+    code = bits32(nearest)
+    remainder = fma(-nearest, b, a)  # exact
+    if mode == TRUNC:
+        return u32(code - u32(remainder < 0))
+    if mode == AWAY:
+        return u32(code + u32(remainder > 0))
+    # Within 1/16 step of a midpoint, 27 bits round to that midpoint, and the tie then goes to even.
+    reach = float32_of(u32(code & INFINITY)) * np.float32(7 / 16 * 2.0**-23)
+    moves = (fma(reach, b, -abs(remainder)) < 0) & (u32(code & 1) != 0) & (mode == RATE_MATCHED)
+    return (u32(code + u32(1)) if remainder > 0 else u32(code - u32(1))) if moves else code
+
+
+@inline
 def root(x: Any, mode: int, flush: bool) -> Any:
     return to_fp32(np.sqrt(np.float64(flushed(x, flush))), mode)
 
@@ -59,9 +75,21 @@ def to_odd(total: float, lost: float) -> float:
     return float64_of(toward_zero | 1) if (lost != 0) & (abs(total) < math.inf) else total
 
 
+@inline
+def _is_extreme(code: Any) -> Any:
+    """Outside 2^-96 to 2^127, where a remainder may underflow or a quotient overflow."""
+    return u32(u32(code - u32(31 << 23)) >= u32(223 << 23))
+
+
 @jit
 def divide_fp32(a: Array, b: Array, mode: int, flush: bool, out: Array) -> None:
+    unusual = u32(0)
     for i in range(out.size):
+        x, y = u32(a[i] & MAGNITUDE), u32(b[i] & MAGNITUDE)
+        code = divide_ordinary(float32_of(x), float32_of(y), mode)
+        out[i] = code | u32((a[i] ^ b[i]) & SIGN)
+        unusual = u32(unusual | _is_extreme(y) | (u32(_is_extreme(x) | _is_extreme(code)) if x else u32(0)))
+    for i in range(out.size if unusual else 0):
         out[i] = code_of(divide(float32_of(a[i]), float32_of(b[i]), mode, flush))
 
 

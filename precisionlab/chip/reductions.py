@@ -7,6 +7,7 @@ import numpy as np
 
 from precisionlab.chip.unit import Unit, extreme
 from precisionlab.core.compiler import jit
+from precisionlab.core.tiles import call
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.format import Array, Grid
 from precisionlab.formats.rounding import round_nearest
@@ -102,8 +103,10 @@ def _running_sums(rows: Array, grid: Grid, taper: bool | None, saturate: bool, o
 
 
 def sequential(unit: Unit, rows: Array, _group: int) -> Array:
-    out = np.empty((len(rows), 1), np.float32)
-    _running_sums(flat(rows).reshape(rows.shape), unit.format.grid, unit.format.taper, unit.saturate, out)
+    out = np.empty_like(rows, np.float32, "C", shape=(len(rows), 1))
+    call(
+        _running_sums, flat(rows).reshape(rows.shape), unit.format.grid, unit.format.taper, unit.saturate, out
+    )
     return out
 
 

@@ -109,12 +109,17 @@ def run_elementwise(entry: Entry, routine: Routine, arrays: Sequence[Array], sha
 
 def run_reduction(entry: Entry, unit: Unit, array: Array, group: int, shape: Shape) -> Array:
     """Whole rows at a time. The sum of no elements is +0."""
-    out = np.zeros(shape, entry.result.bits_dtype)
+    length = array.shape[-1]
+
+    def reduced(part: Array) -> Array:
+        rows = unit.values(flat(to_bits(part))).reshape(-1, length)
+        return unit.rounded(flat(_REDUCTIONS[entry.algorithm](unit, rows, group))).view(entry.result.dtype)
+
+    if 0 < array.size <= TILE:
+        return reduced(array).reshape(shape)
+    out = np.zeros(shape, entry.result.dtype)
     if array.size:
-        length = array.shape[-1]
-        codes, results = to_bits(array), out.reshape(*array.shape[:-1], -1)
+        results = out.reshape(*array.shape[:-1], -1)
         for box in tiles(array.shape[:-1], max(TILE // length, 1)):
-            rows = unit.values(flat(codes[box])).reshape(-1, length)
-            reduced = _REDUCTIONS[entry.algorithm](unit, rows, group)
-            results[box] = unit.rounded(flat(reduced)).reshape(results[box].shape)
-    return out.view(entry.result.dtype)
+            results[box] = reduced(array[box]).reshape(results[box].shape)
+    return out

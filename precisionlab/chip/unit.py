@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +11,7 @@ from precisionlab.chip import primitives
 from precisionlab.chip.models import Models
 from precisionlab.core.compiler import bits32, float32_of, jit
 from precisionlab.core.compiler.half import HOST_CONVERTS_FP16
+from precisionlab.core.tiles import call, looped
 from precisionlab.formats.bits import rounded_to, to_bits, widen
 from precisionlab.formats.format import FP16, FP32, Array, Format
 from precisionlab.formats.narrowing import SIGN, Plan, narrow, narrow_by, plan_for
@@ -22,13 +22,6 @@ from precisionlab.reference.rounded import round_function
 
 def values_of(codes: Array, format: Format) -> Array:
     return widen(codes.view(format.dtype))
-
-
-def looped(loop: Callable[..., None], first: Array, *arguments: Any) -> Array:
-    """Run a loop whose last parameter is its output, which is like its first."""
-    out = np.empty_like(first)
-    loop(first, *arguments, out)
-    return out
 
 
 @functools.lru_cache(maxsize=4096)
@@ -43,9 +36,7 @@ def scalar(number: Number, format: Format) -> Array:
 
 def pick(mask: Array, a: Array, b: Array) -> Array:
     """np.where for codes, without its branch on each element."""
-    chosen: Array = a ^ b
-    chosen *= mask
-    chosen ^= b
+    chosen: Array = ((a ^ b) * mask) ^ b
     return chosen
 
 
@@ -114,7 +105,7 @@ class Unit:
 
     def fused_into_fp32(self, a: Array, b: Array, c: Array) -> Array:
         out = np.empty_like(c)
-        primitives.fused_fp32(self.values(a), self.values(b), c.view(np.float32), out)
+        call(primitives.fused_fp32, self.values(a), self.values(b), c.view(np.float32), out)
         return out
 
     def unfused(self, a: Array, b: Array, c: Array) -> Array:

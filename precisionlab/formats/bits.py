@@ -10,6 +10,7 @@ import numpy as np
 
 from precisionlab.core.compiler import bits32, float32_of, inline, jit
 from precisionlab.core.errors import LabError
+from precisionlab.core.tiles import looped
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.format import BF16, E1M2, FP16, FP32, FP64, INT64, Array, Format, format_of
 from precisionlab.formats.integers import from_whole
@@ -94,9 +95,7 @@ def widen(array: Array) -> Array:
         return array.astype(np.float64)
     if format.width <= 8:
         return np.asarray(byte_values(format)[to_bits(array)])
-    out = np.empty(array.shape, np.float32)
-    _WIDEN[format](flat(to_bits(array)), flat(out))
-    return out
+    return looped(_WIDEN[format], flat(to_bits(array)), dtype=np.float32).reshape(array.shape)
 
 
 def to_float64(array: Array) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 
 from precisionlab.core.compiler import bits32, inline, jit
 from precisionlab.core.compiler.half import HOST_CONVERTS_FP16, host_fp16_code
+from precisionlab.core.tiles import looped
 from precisionlab.formats.bits import byte_values, encode, to_bits
 from precisionlab.formats.format import BF16, FP16, FP32, HIF8, Array, Format, Grid
 from precisionlab.formats.rounding import AWAY, CEIL, FLOOR, ODD, RINT, ROUND, TRUNC, round_value
@@ -152,9 +153,7 @@ def _hif8_tops(values: Array, grid: Grid, mode: int, out: Array) -> None:
 
 
 def narrow_by(values: Array, format: Format, plan: Plan) -> Array:
-    out = np.empty(values.size, format.bits_dtype)
-    _narrow_all(values, plan, out)
-    return out
+    return looped(_narrow_all, values, plan, dtype=format.bits_dtype)
 
 
 def narrow(values: Array, format: Format, mode: int = RINT, *, saturate: bool = False) -> Array:
@@ -162,17 +161,14 @@ def narrow(values: Array, format: Format, mode: int = RINT, *, saturate: bool = 
 
     `saturate` turns an infinite result into the largest finite one and NaN into +0, except in fp32.
     """
-    out = np.empty(values.size, format.bits_dtype)
     if format is FP32:
-        _fp32_codes(values, out)
-    elif format is BF16 and mode == RINT and not saturate:
-        _nearest_bf16(values, out)
-    elif format is FP16 and mode == RINT and not saturate and HOST_CONVERTS_FP16:
-        _nearest_fp16(values, out)
-    elif format is HIF8:
-        tops = np.empty(values.size, np.intp)
-        _hif8_tops(values, HIF8.grid, mode, tops)
-        np.take(_hif8_codes(saturate), tops, out=out, mode="clip")
-    else:
-        _narrow_all(values, plan_for(format, mode, saturate=saturate), out)
-    return out
+        return looped(_fp32_codes, values, dtype=u32)
+    if format is BF16 and mode == RINT and not saturate:
+        return looped(_nearest_bf16, values, dtype=np.uint16)
+    if format is FP16 and mode == RINT and not saturate and HOST_CONVERTS_FP16:
+        return looped(_nearest_fp16, values, dtype=np.uint16)
+    if format is HIF8:
+        return _hif8_codes(saturate).take(
+            looped(_hif8_tops, values, HIF8.grid, mode, dtype=np.intp), mode="clip"
+        )
+    return narrow_by(values, format, plan_for(format, mode, saturate=saturate))

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from precisionlab.core.compiler import inline, jit
+from precisionlab.core.compiler import float64_of, inline, jit
 from precisionlab.formats.format import Array
-from precisionlab.reference.elementary import exp_point, ln_estimate
+from precisionlab.reference.elementary import at_least, at_most, exp_point, ln_estimate
+from precisionlab.reference.intervals import Interval
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -29,8 +30,9 @@ def _state(seed: int, stream: int, index: int) -> Any:
 
 @inline
 def _unit(word: Any) -> float:
-    """Uniform in [0, 1)."""
-    return float(np.int64(word >> np.uint64(11))) * 2.0**-53
+    """Uniform in [0, 1): the top 53 bits, in two exact parts, since AVX2 cannot convert an int64."""
+    high = float64_of(word >> np.uint64(12) | np.uint64(0x3FF << 52)) - 1
+    return high + (2.0**-53 if word & np.uint64(1 << 11) else 0.0)
 
 
 @jit
@@ -45,10 +47,16 @@ def words(seed: int, stream: int, start: int, count: int) -> Array:
 
 
 @jit
+def fill_uniform(seed: int, stream: int, start: int, reach: Interval, ends: Interval, out: Array) -> None:
+    """Draws from `reach`, clamped to `ends`."""
+    state, (lo, hi) = _state(seed, stream, start), reach
+    for i in range(out.size):
+        out[i] = at_least(at_most(lo + (hi - lo) * _unit(mix(state)), ends[1]), ends[0])
+        state += GOLDEN
+
+
 def uniform(seed: int, stream: int, start: int, count: int, lo: float, hi: float) -> Array:
-    out, state = np.empty(count), _state(seed, stream, start)
-    for i in range(count):
-        out[i] = lo + (hi - lo) * _unit(mix(state + np.uint64(i) * GOLDEN))
+    fill_uniform(seed, stream, start, (float(lo), float(hi)), (-math.inf, math.inf), out := np.empty(count))
     return out
 
 

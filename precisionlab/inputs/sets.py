@@ -14,7 +14,7 @@ from precisionlab.core.errors import LabError
 from precisionlab.core.memory import require_memory
 from precisionlab.formats.arrays import TILE
 from precisionlab.formats.bits import byte_values, from_bits, rounded_to, to_float64
-from precisionlab.formats.format import BOOL, FP64, INT64, Array, Format, FormatLike, get_format
+from precisionlab.formats.format import BOOL, FP32, FP64, INT64, Array, Format, FormatLike, get_format
 from precisionlab.formats.rounding import round_values
 from precisionlab.inputs import random
 from precisionlab.inputs.edge_cases import edge_cases
@@ -220,7 +220,7 @@ def _inner_ends(format: Format, lo: float, hi: float) -> tuple[float, float]:
     first, last = round_values(ends[:1], format, "ceil")[0], round_values(ends[1:], format, "floor")[0]
     if not lo <= first <= last < hi:
         raise LabError(f"no {format} value lies in [{lo}, {hi})")
-    return first, last
+    return float(first), float(last)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -228,7 +228,12 @@ class Uniform(_InRange):
     kind = "uniform"
 
     def draw(self, operand: int, start: int, count: int, format: Format) -> Array:
-        values = random.uniform(self.seed, operand, start, count, *self._reach(format))
+        lo, hi = map(float, self._reach(format))
+        if format is FP32:  # the host's own conversion rounds
+            ends, values = _inner_ends(format, self.lo, self.hi), np.empty(count, np.float32)
+            random.fill_uniform(self.seed, operand, start, (lo, hi), ends, values)
+            return values
+        values = random.uniform(self.seed, operand, start, count, lo, hi)
         return rounded_to(self._clamped(values if format.is_float else np.floor(values), format), format)
 
 

@@ -19,12 +19,12 @@ EXP_LIMIT = 620.0
 
 _INTEGER_SHIFTER = 1.5 * 2.0**52
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+_EXP_EVEN, _EXP_ODD = (tuple(1 / math.factorial(n) for n in range(last, 1, -2)) for last in (12, 13))
 _ATANH_SERIES = tuple(1 / n for n in range(21, 1, -2))
 
 
 @inline
-def reduce_by_ln2(x: float) -> tuple[int, float]:
+def _reduce_by_ln2(x: float) -> tuple[int, float]:
     """k and r with x = k ln 2 + r and |r| < 0.3466, for |x| <= EXP_LIMIT. r errs by under 0.26 u.
 
     The first fma is exact: where k is not 0, both its terms are multiples of 2^-54 and the result is
@@ -36,22 +36,48 @@ def reduce_by_ln2(x: float) -> tuple[int, float]:
 
 
 @inline
-def exp_point(x: float) -> Interval:
-    """Encloses e^x.
+def split_exp(x: float) -> tuple[float, float]:
+    """A power of two s, and p with e^x = s (1 + p), for |x| <= EXP_LIMIT. p errs by under 0.9 u.
 
-    e^r lies in (0.70, 1.42), and the degree-13 Taylor polynomial misses it by under 0.06 u. Horner's
-    last step rounds by u. The one before rounds by u and inherits 0.35 * 0.7 u, and all that is scaled by
-    |r|: 0.44 u. The error in r adds 1.42 * 0.26 u. The total is under 1.9 u, so a margin of 4 u holds
-    even after its own rounding. Scaling by 2^k is exact.
+    p = r + r^2 T, and T, which lies in (0.44, 0.57), is summed as its even and its odd terms, which do not
+    wait for each other. Their roundings and that of their sum cost it 1.15 u. As r^2 < 0.121, that is 0.14 u
+    in p. Rounding r^2 adds 0.07 u, the last fma 0.25 u, the terms past r^13 0.06 u, and the error in r 1.42 *
+    0.26 u. Where s is 1, r is exact and r^2 T is under 0.19 |p|, so p is also good to a relative 1.9 u.
     """
-    k, r = reduce_by_ln2(EXP_LIMIT if x > EXP_LIMIT else (x if x > -EXP_LIMIT else -EXP_LIMIT))
-    value, scale = horner(_EXP_SERIES, r), power_of_two(k)
-    lo, hi = (value - 2.0**-51) * scale, (value + 2.0**-51) * scale
+    k, r = _reduce_by_ln2(x)
+    square = r * r
+    return power_of_two(k), fma(square, fma(r, horner(_EXP_ODD, square), horner(_EXP_EVEN, square)), r)
+
+
+@inline
+def exp_estimate(x: float) -> float:
+    """e^x to a relative 2.5 u: 0.9 u of a value above 0.7, and one rounding."""
+    scale, rest = split_exp(x)
+    return fma(scale, rest, scale)
+
+
+@inline
+def at_most(x: float, limit: float) -> float:
+    """NaN becomes the limit too, so that what follows is always safe to compute."""
+    return x if x < limit else limit
+
+
+@inline
+def at_least(x: float, limit: float) -> float:
+    return x if x > limit else limit
+
+
+@inline
+def exp_point(x: float) -> Interval:
+    """Encloses e^x: a margin of 4 u covers the estimate's error and its own rounding."""
+    value = exp_estimate(at_least(at_most(x, EXP_LIMIT), -EXP_LIMIT))
     # The side of 1 is known however small x is; at x = 0 both clamps meet in the point 1.
-    lo = 1.0 if (x >= 0) & (lo < 1) else (0.0 if x < -EXP_LIMIT else lo)
-    hi = 1.0 if (x <= 0) & (hi > 1) else (INF if x > EXP_LIMIT else hi)
+    lo = at_least(value * (1 - 2.0**-51), 1.0 if x >= 0 else 0.0)
+    hi = at_most(value * (1 + 2.0**-51), 1.0 if x <= 0 else INF)
     special = 0.0 if x < 0 else x
-    return pick(abs(x) < INF, (lo, hi), (special, special))
+    return pick(
+        abs(x) < INF, (0.0 if x < -EXP_LIMIT else lo, INF if x > EXP_LIMIT else hi), (special, special)
+    )
 
 
 @inline
@@ -77,9 +103,11 @@ def ln_estimate(x: float) -> float:
     x = 2^k m with m in [sqrt(1/2), sqrt(2)). m - 1 is exact, so s = (m - 1) / (m + 1) errs by 2 u, which
     is 2.1 u in ln m; `twice_atanh` adds 1.1 u. As |ln m| <= |ln x|, each of the two fmas adds u at most.
     """
-    k = (bits64(x) - _SQRT_HALF_BITS) >> 52
-    m = float64_of(bits64(x) - (k << 52))
-    return fma(float(k), LN2_HI, fma(float(k), LN2_LO, twice_atanh((m - 1) / (m + 1))))
+    shift = (bits64(x) - _SQRT_HALF_BITS) & -(1 << 52)
+    m = float64_of(bits64(x) - shift)
+    # AVX2 can neither convert an int64 nor shift its sign in.
+    k = float64_of(bits64(_INTEGER_SHIFTER) + ((shift + (1 << 62)) >> 52 & 0x7FF)) - (_INTEGER_SHIFTER + 1024)
+    return fma(k, LN2_HI, fma(k, LN2_LO, twice_atanh((m - 1) / (m + 1))))
 
 
 @inline

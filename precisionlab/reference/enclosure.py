@@ -1,21 +1,21 @@
 """The exact values of one output, enclosed as tightly as a question about them needs."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import mpmath
 import numpy as np
 
 from precisionlab.core.errors import LabError
-from precisionlab.formats.arrays import flat
-from precisionlab.formats.bits import exact_numbers, widen
+from precisionlab.core.tiles import NotTiled
+from precisionlab.formats.bits import exact_numbers
 from precisionlab.formats.format import FP64, Array
 from precisionlab.program.program import Instr, Program
 from precisionlab.program.value import Value
-from precisionlab.reference import fast_tier, reals
+from precisionlab.reference import fast_tier, reals, tiled
 from precisionlab.reference.ball_tier import BallTier
 from precisionlab.reference.demand import Demand, Tier
-from precisionlab.reference.direct import DIRECT_OPS
 from precisionlab.reference.intervals import INF, NAN, TINY, Interval
 from precisionlab.reference.loops import Bounds
 from precisionlab.reference.precise_tier import MPMATH_LOCK, PRECISIONS, PreciseTier
@@ -35,19 +35,44 @@ class Enclosure:
     """Flat float64 intervals `lo` and `hi` (see `intervals.py`), and the means to tighten them."""
 
     def __init__(
-        self, bounds: Bounds | None, real: Program | None = None, inputs: Sequence[Array] = ()
+        self,
+        bounds: Bounds | tiled.Work,
+        real: Program | None = None,
+        inputs: Sequence[Array] = (),
+        places: Array | None = None,
     ) -> None:
-        if bounds is not None:
+        """`places` are those in `real`'s value that the bounds are for; by default all."""
+        self.pending = bounds if isinstance(bounds, tiled.Work) else None
+        """What gives `lo` and `hi`, until they are first read. A scorer may run it tile by tile."""
+        if not isinstance(bounds, tiled.Work):
             self.lo, self.hi = bounds
-        self._real, self._inputs = real, inputs
+        self._real, self._inputs, self._places = real, inputs, places
         self._demands: list[Demand] = []
         self.escalated = [0] * (1 + len(PRECISIONS))
         """How many elements each later tier has been asked for."""
 
+    def __getattr__(self, name: str) -> Array:
+        if name not in ("lo", "hi") or self.pending is None:
+            raise AttributeError(name)
+        return self.whole().lo if name == "lo" else self.whole().hi
+
+    def whole(self) -> "Enclosure":
+        """With all its bounds in memory, so that several readers share them and what tightens them."""
+        if self.pending:
+            (self.lo, self.hi), self.pending = self.pending.bounds(), None
+        return self
+
+    def at(self, places: Array) -> "Enclosure":
+        """Of the elements at sorted `places` alone."""
+        bounds = self.pending.bounds(places) if self.pending else (self.lo[places], self.hi[places])
+        return Enclosure(
+            bounds, self._real, self._inputs, places if self._places is None else self._places[places]
+        )
+
     @classmethod
-    def of(cls, real: Program) -> "Enclosure":
-        """The value of a real form that has no inputs and is pruned to one output."""
-        return cls(enclose(real), real)
+    def of(cls, real: Program, large: bool = False) -> "Enclosure":
+        """The value of a real form with no inputs and one output. `large` is said of the whole job."""
+        return cls((large and tiled.work_for(real)) or enclose(real), real)
 
     @classmethod
     def of_value(cls, value: Value) -> "Enclosure":
@@ -67,7 +92,7 @@ class Enclosure:
         bounds = Stage(real, real.outputs["value"], {x.number}).run_in_parts(
             [(self.lo, self.hi)], self.lo.size
         )
-        return Enclosure(bounds, self._real and real, self._inputs)
+        return Enclosure(bounds, self._real and real, self._inputs, self._places)
 
     def tighten(self, indices: Array, doubt: Doubt, checkpoint: Callable[[], None] = carry_on) -> None:
         """Take the elements at sorted `indices` through the later tiers, while doubt and budget last."""
@@ -83,7 +108,7 @@ class Enclosure:
             self._demands = [Demand(real, tier, self._inputs) for tier in tiers]
         for level, demand in enumerate(self._demands):
             new = indices[self._tiers_passed[indices] == level]
-            lo, hi = demand.bounds(new, checkpoint)
+            lo, hi = demand.bounds(new if self._places is None else self._places[new], checkpoint)
             self.lo[new], self.hi[new] = _intersection((self.lo[new], self.hi[new]), (lo, hi))
             if demand is self._demands[-1]:
                 self._seen_finely[new] = hi <= np.nextafter(np.nextafter(lo, INF), INF)
@@ -138,43 +163,43 @@ def _holds(bounds: Bounds, x: Array) -> Array:
 
 
 class Formula:
-    """An elementwise real form with one output, to be evaluated on flat inputs, block after block."""
+    """An elementwise real form with one output, to be evaluated on flat inputs, block after block.
 
-    def __init__(self, real: Program) -> None:
+    Every block of a `large` job goes through the tile driver, however short, so that all get the same tiers.
+    """
+
+    def __init__(self, real: Program, large: bool = False) -> None:
         # Any length will do, so long as it is the same for all that is not a constant.
-        self.real = real.resized(2)
-        inputs = {number for number, instr in enumerate(real.instructions) if instr.kind == "input"}
-        self.stage = Stage(self.real, len(real.instructions) - 1, inputs)
+        self.real, self._large = real.resized(2), large
+        self._positions = {
+            number: instr.attrs["position"]
+            for number, instr in enumerate(real.instructions)
+            if instr.kind == "input"
+        }
+        self._stage = Stage(self.real, len(real.instructions) - 1, self._positions)
+        self._tiled: dict[tuple[Any, ...], tiled.TiledStage | None] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A driver holds addresses, which mean nothing to another process."""
+        return Formula, (self.real, self._large)
+
+    def _tiled_for(self, data: Mapping[int, Array]) -> tiled.TiledStage | None:
+        dtypes = {number: array.dtype for number, array in data.items()}
+        if (key := tuple(dtypes.values())) not in self._tiled:
+            stage, found = tiled.last_stage(self.real), None
+            if stage and all(leaf.number in data for leaf in stage.leaves):
+                with contextlib.suppress(NotTiled):
+                    found = tiled.TiledStage(stage, dtypes)
+            self._tiled[key] = found
+        return self._tiled[key]
 
     def __call__(self, operands: Sequence[Array]) -> Enclosure:
-        return FormulaEnclosure(self, operands)
-
-
-class FormulaEnclosure(Enclosure):
-    """A formula on one block. Its bounds are computed when first read, since a scorer may not need them."""
-
-    def __init__(self, formula: Formula, operands: Sequence[Array]) -> None:
-        super().__init__(None, formula.real, operands)
-        self.formula = formula
-
-    def _input(self, number: int) -> Array:
-        return self._inputs[int(self.formula.real[number].attrs["position"])]
-
-    def direct(self) -> tuple[int, Array, Array] | None:
-        """The arguments of `enclose_directly`, where that can serve."""
-        root = self.formula.real[-1]
-        if root.op not in DIRECT_OPS or not all(arg in self.formula.stage.leaves for arg in root.args):
-            return None
-        arrays = [flat(widen(self._input(arg))) for arg in root.args]
-        in_float32 = all(array.itemsize == 4 for array in arrays)
-        return (DIRECT_OPS.index(root.op), arrays[0], arrays[-1]) if in_float32 else None
-
-    def __getattr__(self, name: str) -> Array:
-        if name not in ("lo", "hi"):
-            raise AttributeError(name)
-        leaves = [fast_tier.load(self._input(leaf)) for leaf in self.formula.stage.leaves]
-        self.lo, self.hi = self.formula.stage.run_in_parts(leaves, self._inputs[0].size)
-        return self.lo if name == "lo" else self.hi
+        data, size = {number: operands[place] for number, place in self._positions.items()}, operands[0].size
+        if self._large and size and (stage := self._tiled_for(data)):
+            inputs = stage.inputs({number: [array] for number, array in data.items()})
+            return Enclosure(tiled.Work(stage, size, inputs), self.real, operands)
+        leaves = [fast_tier.load(data[leaf]) for leaf in self._stage.leaves]
+        return Enclosure(self._stage.run_in_parts(leaves, size), self.real, operands)
 
 
 class MpmathFormula:

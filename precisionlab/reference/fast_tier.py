@@ -28,7 +28,7 @@ from precisionlab.reference.loops import (
     Bounds,
     Routine,
     binary,
-    blank,
+    filled,
     in_float64,
     is_float32_data,
     point_loop,
@@ -46,9 +46,7 @@ def load(data: Array) -> Bounds:
         nearest, rest = split(values)
         beside = np.nextafter(nearest, np.copysign(INF, rest))
         return np.where(rest < 0, beside, nearest), np.where(rest > 0, beside, nearest)
-    out = blank(values.size)
-    _load_float64(values, *out)
-    return out
+    return filled(_load_float64, values)
 
 
 def enclose_number(number: Number) -> Interval:
@@ -129,24 +127,27 @@ def _sum_rows(terms_lo: Array, terms_hi: Array, lo: Array, hi: Array) -> None:
 def sum_rows(terms: Bounds, rows: int) -> Bounds:
     if not terms[0].size:
         return np.zeros(rows), np.zeros(rows)
-    out = blank(rows)
-    lo, hi = in_float64(terms)
-    _sum_rows(lo.reshape(rows, -1), hi.reshape(rows, -1), *out)
-    return out
+    return filled(_sum_rows, *(ends.reshape(rows, -1) for ends in in_float64(terms)), size=rows)
 
 
 @jit
-def _select_all(mask: Bounds, yes: Bounds, no: Bounds, lo: Array, hi: Array) -> None:
-    (mask_lo, mask_hi), (yes_lo, yes_hi), (no_lo, no_hi) = mask, yes, no
+def _select_all(
+    mask_lo: Array,
+    mask_hi: Array,
+    yes_lo: Array,
+    yes_hi: Array,
+    no_lo: Array,
+    no_hi: Array,
+    lo: Array,
+    hi: Array,
+) -> None:
     for i in range(lo.size):
         chosen = pick(mask_lo[i] != 0, (yes_lo[i], yes_hi[i]), (no_lo[i], no_hi[i]))
         lo[i], hi[i] = pick(mask_lo[i] == mask_hi[i], chosen, (-INF, INF))
 
 
 def _select(mask: Bounds, yes: Bounds, no: Bounds) -> Bounds:
-    out = blank(mask[0].size)
-    _select_all(in_float64(mask), in_float64(yes), in_float64(no), *out)
-    return out
+    return filled(_select_all, *in_float64(mask), *in_float64(yes), *in_float64(no))
 
 
 @jit
@@ -156,9 +157,7 @@ def _round_all(a_lo: Array, a_hi: Array, mode: int, lo: Array, hi: Array) -> Non
 
 
 def _round(a: Bounds, mode: int) -> Bounds:
-    out = blank(a[0].size)
-    _round_all(*in_float64(a), mode, *out)
-    return out
+    return filled(_round_all, *in_float64(a), mode)
 
 
 def _on_bits(operands: list[Bounds], attrs: Mapping[str, Any]) -> Bounds:
@@ -188,11 +187,7 @@ def _mul(a: Bounds, b: Bounds) -> Bounds:
 
 def _exp(a: Bounds) -> Bounds:
     """Its argument is often such a product, which needs one evaluation and not two."""
-    if a[0] is not a[1]:
-        return _exp_intervals(a)
-    out = blank(a[0].size)
-    _exp_points(a[0], *out)
-    return out
+    return filled(_exp_points, a[0]) if a[0] is a[1] else _exp_intervals(a)
 
 
 ROUTINES: dict[str, Routine] = {

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from precisionlab.core.compiler import jit
+from precisionlab.core.tiles import call
 from precisionlab.formats.format import Array
 from precisionlab.reference.intervals import INF, is_unknown, pick
 
@@ -30,6 +31,13 @@ def in_float64(bounds: Bounds) -> Bounds:
 
 def blank(size: int) -> Bounds:
     return np.empty(size), np.empty(size)
+
+
+def filled(loop: Any, first: Any, *arguments: Any, size: int | None = None) -> Bounds:
+    """Run a loop whose last two parameters are its float64 outputs, by default as long as its first."""
+    lo, hi = (np.empty_like(first, np.float64, shape=size) for _ in range(2))
+    call(loop, first, *arguments, lo, hi, writes=2)
+    return lo, hi
 
 
 def _unary_loop(on_interval: Any) -> Any:
@@ -70,12 +78,9 @@ def point_pair_loop(on_points: Any) -> Any:
 
 def _routine(general: Any, for_data: Any) -> Routine:
     def routine(*operands: Bounds) -> Bounds:
-        out = blank(operands[0][0].size)
         if for_data is not None and all(map(is_float32_data, operands)):
-            for_data(*(operand[0] for operand in operands), *out)
-        else:
-            general(*(end for operand in operands for end in in_float64(operand)), *out)
-        return out
+            return filled(for_data, *(operand[0] for operand in operands))
+        return filled(general, *(end for operand in operands for end in in_float64(operand)))
 
     return routine
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from precisionlab.core.compiler import bits32, float32_of, inline, jit
 from precisionlab.core.errors import LabError
+from precisionlab.core.tiles import call
 from precisionlab.formats.bits import encode
 from precisionlab.formats.format import FP32, INT32, INT64, Array, Format, Grid
 from precisionlab.formats.integers import from_whole
@@ -87,21 +88,13 @@ def _flushed(value: Any, below: np.float32) -> Any:
 
 def _primitive_loop(on_point: Any) -> Any:
     def loop(
-        x: Array, grid: Grid | None, taper: bool | None, mode: int | None, flush: np.float32, out: Array
+        x: Array, grid: Grid, taper: bool | None, mode: int | None, flush: np.float32, out: Array
     ) -> bool:
-        """Magnitudes under `flush` become zero, going in and coming out. Doubts are written as _DOUBT.
-
-        No `grid` means fp32 to nearest, which the host's own conversion does.
-        """
+        """Magnitudes under `flush` become zero, going in and coming out. Doubts are written as _DOUBT."""
         any_doubt = False
         for i in range(x.size):
-            enclosure = on_point(np.float64(_flushed(x[i], flush)))
-            if grid is None:
-                value = np.float32(enclosure[0])
-                doubt = bool(value < np.float32(enclosure[1]))
-            else:
-                rounded, doubt = round_interval(enclosure, grid, taper, mode)
-                value = np.float32(rounded)
+            rounded, doubt = round_interval(on_point(np.float64(_flushed(x[i], flush))), grid, taper, mode)
+            value = np.float32(rounded)
             out[i] = float32_of(
                 _DOUBT if doubt else (_NAN if value != value else bits32(_flushed(value, flush)))
             )
@@ -109,6 +102,34 @@ def _primitive_loop(on_point: Any) -> Any:
         return any_doubt
 
     return jit(loop)
+
+
+def _nearest_loop(estimate: Any) -> Any:
+    def loop(x: Array, flush: np.float32, out: Array) -> bool:
+        """The same for fp32 to nearest, which the host's conversion does. It marks no doubts."""
+        any_doubt, below = np.uint32(0), np.float64(flush)
+        for i in range(x.size):
+            value = estimate(np.float64(x[i]), below)
+            out[i], other = np.float32(value * (1 - 2.0**-50)), np.float32(value * (1 + 2.0**-50))
+            any_doubt = np.uint32(any_doubt | np.uint32(bits32(out[i]) ^ bits32(other)))
+        # A loop of its own keeps to 32-bit lanes.
+        for i in range(x.size):
+            out[i] = float32_of(_NAN if out[i] != out[i] else bits32(_flushed(out[i], flush)))
+        return bool(any_doubt)
+
+    return jit(loop)
+
+
+@inline
+def _exp_anywhere(x: float, _flush: float) -> float:
+    """Past 200 either way, fp32 has overflowed or vanished. NaN passes through."""
+    return elementary.exp_estimate(200.0 if x > 200 else -200.0 if x < -200 else x)
+
+
+@inline
+def _ln_anywhere(x: float, flush: float) -> float:
+    value = elementary.ln_estimate(x) if x < math.inf else x
+    return -math.inf if (x == 0) | (abs(x) < flush) else math.nan if x < 0 else value
 
 
 @inline
@@ -121,6 +142,8 @@ _PRIMITIVES = {
     "ln": _primitive_loop(elementary.ln_point),
     "rsqrt": _primitive_loop(_rsqrt_point),
 }
+_NEAREST_FP32 = {"exp": _nearest_loop(_exp_anywhere), "ln": _nearest_loop(_ln_anywhere)}
+"""From estimates that are good to 7 units of 2^-53."""
 
 
 def round_function(name: str, x: Array, format: Format, mode: int, flush: bool = False) -> Array:
@@ -131,8 +154,10 @@ def round_function(name: str, x: Array, format: Format, mode: int, flush: bool =
     direction = None if mode == RINT else mode
     threshold = format.smallest_normal if flush else 0.0
     out = np.empty_like(x)
-    grid = None if format is FP32 and mode == RINT else format.grid
-    if _PRIMITIVES[name](x, grid, format.taper, direction, np.float32(threshold), out):
+    quick = _NEAREST_FP32.get(name) if format is FP32 and mode == RINT else None
+    if quick and not call(quick, x, np.float32(threshold), out):
+        return out
+    if call(_PRIMITIVES[name], x, format.grid, format.taper, direction, np.float32(threshold), out):
         hard = np.flatnonzero(out.view(np.uint32) == _DOUBT)
         r = Reals()
         exact = r.div(1, r.sqrt(r.number(x[hard]))) if name == "rsqrt" else r.apply(name, r.number(x[hard]))

@@ -70,13 +70,17 @@ class Stage:
 
 def enclose(real: Program) -> Bounds:
     """Flat float64 bounds of the last instruction's value."""
-    stored, root = _values_to_store(real), len(real.instructions) - 1
+    return enclose_each(real, {root := len(real.instructions) - 1})[root]
+
+
+def enclose_each(real: Program, roots: set[int]) -> dict[int, Bounds]:
+    stored = _values_to_store(real, roots)
     values = {number: (real[number].attrs["value"],) * 2 for number in stored if is_data(real[number])}
     stages = {number: _stage_for(real, number, stored) for number in sorted(stored - values.keys())}
-    sizes = (math.prod(real[number].shape) for number, stage in stages.items() if stage or number == root)
+    sizes = (math.prod(real[number].shape) for number, stage in stages.items() if stage or number in roots)
     require_memory(16 * max(sizes, default=0), "the exact value of this computation")
     needs = {number: stage.leaves if stage else real[number].args for number, stage in stages.items()}
-    uses = Counter(need for own in needs.values() for need in own)
+    uses = Counter(need for own in (roots, *needs.values()) for need in own)
     for number, stage in stages.items():
         instr, given = real[number], [values[need] for need in needs[number]]
         values[number] = _move(real, instr, given) if stage is None else _run_in_tiles(instr, stage, given)
@@ -84,13 +88,13 @@ def enclose(real: Program) -> Bounds:
         for need in set(needs[number]):
             if not uses[need]:
                 del values[need]
-    return in_float64(_tile(values[root], real[root].shape, (...,)))
+    return {root: in_float64(_tile(values[root], real[root].shape, (...,))) for root in roots}
 
 
-def _values_to_store(real: Program) -> set[int]:
-    stored = {len(real.instructions) - 1}
-    consumers = Counter(arg for instr in real.instructions for arg in instr.args)
-    for number, instr in enumerate(real.instructions):
+def _values_to_store(real: Program, roots: set[int]) -> set[int]:
+    stored, needed = set(roots), {number: real[number] for number in ancestors(real.instructions, roots)}
+    consumers = Counter(arg for instr in needed.values() for arg in instr.args)
+    for number, instr in needed.items():
         if is_data(instr) or instr.kind in ("move", "reduce"):
             stored.add(number)
         if instr.kind == "move":
@@ -99,9 +103,9 @@ def _values_to_store(real: Program) -> set[int]:
             stored.update(
                 x for x in instr.args if real[x].shape != instr.shape and real[x].kind != "constant"
             )
-    cost: list[int] = []
-    for number, instr in enumerate(real.instructions):
-        cost.append(1 + sum(cost[arg] for arg in instr.args if arg not in stored))
+    cost: dict[int, int] = {}
+    for number, instr in needed.items():
+        cost[number] = 1 + sum(cost[arg] for arg in instr.args if arg not in stored)
         if consumers[number] > 1 and cost[number] > _RECOMPUTE_LIMIT:
             stored.add(number)
     return stored

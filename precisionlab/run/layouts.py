@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from precisionlab.core.errors import LabError
-from precisionlab.formats.arrays import BLOCK, Shape, flat, flat_range
+from precisionlab.formats.arrays import BLOCK, LARGE, Shape, flat, flat_range
 from precisionlab.formats.format import Array
 from precisionlab.inputs.sets import Formats, InputSet
 from precisionlab.program.kernel import SOLE_OUTPUT
@@ -21,6 +21,7 @@ from precisionlab.run.goldens import GoldenValues
 from precisionlab.scoring.outputs import Output
 
 _BATCH_ELEMENTS = 1 << 20
+_MOST_KEPT = 256
 _SAMPLED_RUNS = 32  # baselines hold digests of samples, so this is fixed
 
 
@@ -86,10 +87,12 @@ class Stream:
     ) -> None:
         self.source, self.reference = source, reference
         self.shape, self.formats, self.size = shape, formats, math.prod(shape)
+        self.large, self._fitted = self.size >= LARGE, dict[Program, tuple[int, Program]]()
+        self.block_length = BLOCK
         self._formulas: dict[str, Callable[[Sequence[Array]], Enclosure]]
         if isinstance(reference, Program):
             real = real_form(reference)
-            self._formulas = {name: Formula(real.pruned(name)) for name in real.outputs}
+            self._formulas = {name: Formula(real.pruned(name), self.large) for name in real.outputs}
         elif isinstance(reference, GoldenValues):
             self._formulas = {name: partial(reference.on, name) for name in reference.names}
         else:
@@ -97,11 +100,16 @@ class Stream:
         self.shapes = dict.fromkeys(self._formulas, shape)
         """Of each of the reference's whole outputs."""
 
+    def lengthen_blocks(self) -> None:
+        """For a tool that only counts. It holds no bounds whole, and each block costs time in Python."""
+        if self.large and isinstance(self.reference, Program):
+            self.block_length = 4 * BLOCK
+
     def tasks(self) -> Iterator[tuple[int, int]]:
         return _ranges(0, self.size, BLOCK * min(max(self.size // (8 * BLOCK), 4), 64))
 
     def blocks(self, start: int, stop: int) -> Iterator[Block]:
-        for first, last in _ranges(start, stop, BLOCK):
+        for first, last in _ranges(start, stop, self.block_length):
             yield Block(first, last, self._operands_between(first, last))
 
     def _operands_between(self, start: int, stop: int) -> tuple[Array, ...]:
@@ -126,9 +134,16 @@ class Stream:
 
     def fitted(self, program: Program, block: Block) -> Program:
         """A Program that was traced on the whole inputs, for this block of them."""
+        length, (known_length, known) = block.stop - block.start, self._fitted.get(program, (-1, program))
+        if length == known_length:
+            return known
         if not streams(program, self.shape):
             raise LabError("the kernel is elementwise on some chips or primitive models, and not on others")
-        return program.resized(block.stop - block.start)
+        fitted = program.resized(length)
+        # A chip keeps its plan for as long as it is given the same Program.
+        if length == self.block_length and len(self._fitted) < _MOST_KEPT:
+            self._fitted[program] = length, fitted
+        return fitted
 
     def exact(self, block: Block) -> dict[str, Exact]:
         shape, golden = (block.stop - block.start,), self.reference
@@ -161,6 +176,7 @@ class Shaped:
         self.shapes = {name: reference.output(name).shape for name in reference.outputs}
         shapes = {place: x.shape for place, x in enumerate(operands) if isinstance(x, np.ndarray)}
         largest = max(shapes.values(), key=lambda shape: (math.prod(shape), len(shape)), default=())
+        self.large = max(map(math.prod, (largest, *self.shapes.values()))) >= LARGE
         self.size, self._step, self._axis, self._cut = 1, 1, 0, list[int]()
         if axis is None or math.prod(largest) <= _BATCH_ELEMENTS or len(largest) < 2:
             return
@@ -206,7 +222,7 @@ class Shaped:
         real, padding = cache(partial(real_form, program, block.operands)), padding_of(program)
 
         def compute(name: str) -> Enclosure:
-            return Enclosure.of(real().pruned(name))
+            return Enclosure.of(real().pruned(name), self.large)
 
         return {
             name: Exact(program.output(name).shape, partial(compute, name), padding.get(name))

@@ -8,7 +8,7 @@ import numpy as np
 
 from precisionlab.chip.chip import Chip
 from precisionlab.core.errors import LabError, OperandError, choose
-from precisionlab.formats.arrays import Shape
+from precisionlab.formats.arrays import BLOCK, Shape
 from precisionlab.formats.format import FP64, Array, Format
 from precisionlab.program.kernel import SOLE_OUTPUT
 from precisionlab.program.marks import Marked
@@ -20,7 +20,7 @@ from precisionlab.run.subjects import Recorded
 from precisionlab.scoring.outputs import Output
 from precisionlab.scoring.scores import Scores
 from precisionlab.scoring.statistics import Element
-from precisionlab.scoring.tally import describe_elements, score_output
+from precisionlab.scoring.tally import Tally, describe_elements, score_output
 
 _WRAPPING = ("add", "sub", "mul", "neg", "abs", "reduce_sum", "atomic_add")
 
@@ -66,15 +66,16 @@ class ScoredOutput:
         checkpoint: Callable[[], None] = carry_on,
         shape: Shape = (),
         of_arrays: bool = False,
+        large: bool = False,
     ) -> None:
         self.name, self.sides, self._exact, self.checkpoint = name, sides, exact, checkpoint
-        self.shape = shape
+        self.shape, self.large = shape, large
         self.of_arrays = of_arrays
         """Whether the inputs are given arrays, and not generated."""
 
     @cached_property
     def enclosure(self) -> Enclosure:
-        return self._exact()
+        return self._exact().whole() if len(self.sides) > 1 else self._exact()
 
     @property
     def row_length(self) -> int:
@@ -93,6 +94,9 @@ class ScoredOutput:
         return np.asarray(np.sqrt(squares / np.maximum(counted.reshape(-1, length).sum(axis=1), 1))).repeat(
             length
         )
+
+    def new_tally(self) -> Tally:
+        return Tally(self.checkpoint, norms=self.of_arrays, large=self.large)
 
     def scores(self, places: Array | None = None, side: int = 0) -> Scores:
         """At sorted `places`, or of every element, padding included."""
@@ -126,7 +130,8 @@ class ScoredBlock:
                 raise OperandError(
                     "the kernel returns float64, which cannot be scored; cast it to a chip format"
                 )
-            run = side.chip.run_program(self.layout.fitted(source, self.block), operands)
+            is_long = self.layout.large and (isinstance(self.layout, Shaped) or operands[0].size >= BLOCK)
+            run = side.chip.run_program(self.layout.fitted(source, self.block), operands, large=is_long)
             return Evaluation(run.outputs, run.evidence)
         if not isinstance(source, Recorded):
             return Evaluation({name: Marked(x) for name, x in subjects.call(source, operands).arrays.items()})
@@ -160,7 +165,8 @@ class ScoredBlock:
             _require_same_wrap(self.layout.reference, outputs[-1].format)
             names.append(name if own.startswith(SOLE_OUTPUT) else own)
         of_arrays = isinstance(self.layout, Shaped) or isinstance(self.layout.source, tuple)
-        return ScoredOutput(next(iter(names), name), outputs, compute, self.checkpoint, shape, of_arrays)
+        own_name = next(iter(names), name)
+        return ScoredOutput(own_name, outputs, compute, self.checkpoint, shape, of_arrays, self.layout.large)
 
     def __iter__(self) -> Iterator[ScoredOutput]:
         for evaluation in self.evaluations:

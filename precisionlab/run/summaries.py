@@ -49,7 +49,7 @@ class Summaries:
     def count(self, output: ScoredOutput) -> None:
         own = output.sides[self._side]
         if output.name not in self._tallies:
-            self._tallies[output.name] = Tally(output.checkpoint, norms=output.of_arrays)
+            self._tallies[output.name] = output.new_tally()
             self._partial = self._partial.merged(Partial(formats={output.name: own.format.name}))
         self._tallies[output.name].add(own, output.enclosure)
 

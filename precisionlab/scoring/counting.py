@@ -139,7 +139,7 @@ def _bin_of(ulp: float) -> int:
 
 @jit
 def count_scored(scores: Scores, keys: Array, indices: Array, subnormal_below: float, to: Counters) -> None:
-    classes, ulps, steps, want = scores
+    classes, ulps, steps, want, _ = scores
     rows, ulp_sums, max_ulps, class_counts, first_index, bins, worst_ulps, worst_index, undecided_with_ulp = (
         to
     )

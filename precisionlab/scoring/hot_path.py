@@ -1,18 +1,25 @@
-"""The sweep's inner loop: scoring and counting the elements that are plainly correct or one step off.
+"""The inner loop of a large job: scoring and counting a tile at a time, whatever the size of the errors.
 
-It must agree exactly with `scoring.score` followed by `counting.count_scored`, to which it leaves every
-other element. Two vector loops give each element of a tile an integer error and a cell of a table, and a
-scalar loop adds them up.
+It must agree exactly with `scores.score` followed by `counting.count_scored`, to which it leaves what is in
+doubt, wrongly non-finite, a zero of the wrong sign, or 2^24 ULP off. Vector loops give each element an
+integer error and a cell of a table, and a scalar loop adds them up.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from precisionlab.core.compiler import bits32, bits64, float64_of, fma, inline, jit
+from precisionlab.core.compiler import bits32, bits64, float64_of, inline, jit
+from precisionlab.core.tiles import aligned
+from precisionlab.core.tiles.driver import UNBOUND, Bound, first_row, run_tile
+from precisionlab.formats.arrays import flat
+from precisionlab.formats.bits import widen
 from precisionlab.formats.format import Array, Grid
 from precisionlab.formats.rounding import exponent_of, power_of_two
-from precisionlab.reference.direct import enclose_directly
+from precisionlab.reference.elementary import at_least, at_most
+from precisionlab.reference.loops import Bounds
+from precisionlab.reference.tiled import Work
+from precisionlab.scoring import norms
 from precisionlab.scoring.counting import (
     ELEMENTS,
     KEYS,
@@ -21,204 +28,444 @@ from precisionlab.scoring.counting import (
     MEASURED,
     MISROUNDED,
     Counters,
-    digest_run,
-    flag_subnormals,
     float32_keys,
     offer,
 )
-from precisionlab.scoring.scores import CORRECT, INEXACT, ULP_FRACTION_BITS, ULP_TOLERANCE
+from precisionlab.scoring.outputs import Output
+from precisionlab.scoring.scores import CORRECT, FLUSHED, INEXACT, ULP_FRACTION_BITS, ULP_TOLERANCE, rank
+from precisionlab.scoring.statistics import LINEAR_BINS
 
-NOT_DIRECT = -1
+i32, u32, u64 = np.int32, np.uint32, np.uint64
 
-_TILE = 1024
-_ROOM = _TILE + 32
+_TILE = 512
 _UNIT = 2.0**ULP_FRACTION_BITS
-_BIN_SHIFT = ULP_FRACTION_BITS - 4
-_HALF = 1 << (ULP_FRACTION_BITS - 1)
-_MOST_DOUBT = ULP_TOLERANCE * _UNIT
 _SIGN, _EXPONENT = -(1 << 63), 0x7FF << 52
 
-# In place of an error: a correct infinity or NaN, and an element for the general scorer.
-_NONFINITE, _UNUSUAL = -1, 1 << 30
+# An error of E units is kept as the float64 E + _BIAS. Its low bits are then E - 1 modulo a sixteenth of a
+# ULP, and those above them E in sixteenths, rounded up, which for small errors is the histogram's bin.
+_LOW_BITS = ULP_FRACTION_BITS - 4
+_LOW = (1 << _LOW_BITS) - 1
+_BIAS = 2.0**52 + _LOW
+_LARGEST_ERROR = 2.0**52 - 2 * _LOW
 
-# A cell's high bits count elements, and its low bits add up their errors, which are under 2^29 units.
-_ELEMENTS_PER_CELL = 1 << 16
-_ONE = 1 << 46
+# A cell's high bits count elements, and its low bits add up the low bits of their errors.
+_ONE = 1 << 44
+_ELEMENTS_PER_CELL = 1 << 18
 
 # Cells are laid out by region, then kind, then exponent, which keeps the busy ones in the L1 cache.
-# A kind is the histogram bin plus the steps, or else: correct and not finite.
-_LAST_CORRECT_KIND, _NONFINITE_KIND = 8, 26
+# The kinds: correct, by bin; correct and not finite; inexact, by bin; in the subnormal region flushed, by
+# bin.
+_HALF_BIN, _NONFINITE_KIND, _FIRST_INEXACT = 8, 9, 10
+_WRONG_KINDS = LINEAR_BINS + 22 - _HALF_BIN + 1
+_REGION_KINDS = _FIRST_INEXACT + _WRONG_KINDS
 _ROWS = KEYS // 2
-_REGION = (_NONFINITE_KIND + 1) * _ROWS
+_CELLS = (2 * _REGION_KINDS + _WRONG_KINDS) * _ROWS
+"""Also the cell of an element that is left to the general scorer."""
+
+# What a tile holds.
+_LARGE, _OTHER_BINADE, _SUBNORMAL, _SPECIAL, _INEXACT, _INEXACT_SUBNORMAL, _FLUSHED, _LEFT = (
+    1 << n for n in range(8)
+)
+_WITNESSED = ((_INEXACT, 0, INEXACT), (_INEXACT_SUBNORMAL, 1, INEXACT), (_FLUSHED, 1, FLUSHED))
+
+
+class _Tile(NamedTuple):
+    """Room for what is found of each element."""
+
+    want: Array
+    """c. It is infinite for any correct infinity or NaN, and NaN for an element that is left."""
+    errors: Array
+    """Negative where there is none."""
+    words: Array
+    """What it adds to its cell. The top two bits are its region, as the norms read it."""
+    sixteenths: Array
+    """Likewise negative."""
+    keys: Array
+    places: Array
+    """Its cell."""
 
 
 class Scratch(NamedTuple):
     cells: Array
+    sixteenths: Array
+    """For the cells past the linear bins, the sum of the errors' high bits."""
     gates: Array
     """For each key, an error at or under which an element sets no record."""
+    tile: _Tile
+    gated: Array
+    room: Array
+    """For the norms."""
 
 
 def new_scratch() -> Scratch:
-    return Scratch(np.zeros(2 * _REGION, np.int64), np.full(KEYS, _NONFINITE, np.int32))
+    kinds = np.float32, np.int64, np.int64, np.int32, np.uint16, np.uint32
+    tile = _Tile(*(aligned(_TILE + 32, kind) for kind in kinds))
+    cells, sixteenths, gates = (np.zeros(size, np.int64) for size in (_CELLS + 1, _CELLS + 1, KEYS))
+    return Scratch(
+        cells,
+        sixteenths,
+        gates,
+        tile,
+        np.empty(_TILE, np.int64),
+        aligned(2 * _TILE + 64, np.float64).reshape(2, -1),
+    )
 
 
 @jit
-def _measure_tile(got: Array, lo: Array, hi: Array, grid: Grid, errors: Array) -> None:
-    """Each element's ULP error in whole units, where that is certain and small; else one of two codes."""
-    least_binade, greatest_binade = (grid.emin + 1023) << 52, (1023 + 900) << 52
+def _measure_tile(got: Array, lo: Array, hi: Array, grid: Grid, to: _Tile) -> None:
+    least_binade, to_shifter = power_of_two(grid.emin), power_of_two(52 - grid.fraction_bits)
     to_scale = (2046 + grid.fraction_bits + ULP_FRACTION_BITS) << 52
+    want, errors = to.want, to.errors
+    for i in range(got.size):
+        # With the lower end's sign taken off all three, the nearer end is negative unless both have it.
+        sign = bits64(lo[i]) & _SIGN
+        y, first, second = (
+            float64_of(bits64(np.float64(got[i])) ^ sign),
+            abs(lo[i]),
+            float64_of(bits64(hi[i]) ^ sign),
+        )
+        near, far = at_most(first, second), at_least(first, second)
+        binade = at_least(float64_of(bits64(near) & _EXPONENT), least_binade)
+        scale, shifter = float64_of(to_scale - bits64(binade)), binade * to_shifter
+        error = at_least(y - near, far - y) * scale
+        # An end is open, so the far one may be the next binade's edge.
+        settled = (near >= 0) & (far <= at_most(2 * binade, grid.largest)) & (near + shifter == far + shifter)
+        narrow = (far - near) * scale <= ULP_TOLERANCE * at_least(error, _UNIT)
+        left = 0 if settled & narrow & (error < _LARGEST_ERROR) else -1
+        errors[i] = bits64(np.ceil(error) + _BIAS) | left
+        want[i] = float64_of(bits64((near + shifter) - shifter) | sign | left)
+    words, sixteenths = to.words, to.sixteenths
+    for i in range(got.size):
+        words[i], sixteenths[i] = errors[i] & (_SIGN | _LOW) | _ONE, errors[i] >> _LOW_BITS & 0x8FFFFFFF
+
+
+@jit
+def _mark_nonfinite(got: Array, lo: Array, hi: Array, grid: Grid, to: _Tile) -> None:
     overflows = grid.largest + power_of_two(exponent_of(grid.largest) - grid.fraction_bits - 1)
+    want, words = to.want, to.words
     for i in range(got.size):
-        # With y's sign taken off both ends, the nearer is negative unless the signs surely agree.
-        sign, y = bits64(np.float64(got[i])) & _SIGN, abs(np.float64(got[i]))
-        first, second = bits64(lo[i]) ^ sign, bits64(hi[i]) ^ sign
-        near_bits, far_bits = min(first, second), max(first, second)
-        near, far = float64_of(near_bits), float64_of(far_bits)
-        scale = float64_of(to_scale - min(max(near_bits & _EXPONENT, least_binade), greatest_binade))
-        error = (y - near if y - near > far - y else far - y) * scale
-        # Across a binade edge the unit itself is in doubt.
-        doubt = fma(far - near, scale, 0.0 if (first ^ second) & _EXPONENT == 0 else error)
-        certain = (near_bits >= 0) & (doubt <= _MOST_DOUBT) & (error < 1.5 * _UNIT)
-        nonfinite = ((near > overflows) & (y == grid.overflow)) | ((y != y) & (near != near))
-        errors[i] = np.int32(np.ceil(error) if certain else float(_NONFINITE if nonfinite else _UNUSUAL))
-
-
-@jit
-def _sort_tile(got: Array, keys: Array, grid: Grid, take_inexact: bool, errors: Array, places: Array) -> None:
-    """Each element's cell (the low half of its place) and key (the high half), in 32-bit lanes.
-
-    An element under half a step from all of its enclosure is correct, so c is y. One between half a step
-    and one and a half is a step off, provided that y is well inside its binade.
-    """
-    i32 = np.int32
-    least_normal = i32(bits32(np.float32(grid.subnormal_below)))
-    margin = i32(2 << (23 - grid.fraction_bits))
-    # Errors above this are one step off however wide the enclosure is.
-    one_step_above = i32(_HALF + _MOST_DOUBT + 1 if take_inexact else _UNUSUAL)
-    top = i32(i32(bits32(np.float32(grid.largest))) - margin)
-    for i in range(got.size):
-        size, error = i32(bits32(got[i]) & 0x7FFFFFFF), errors[i]
-        inside = (i32((size + margin) & 0x7FFFFF) >= i32(2 * margin)) & (size > least_normal) & (size < top)
-        one_step = inside & (error > one_step_above)
-        errors[i] = error if (error < _HALF) | one_step else i32(_UNUSUAL)
-        bin_number = i32(i32(error + ((1 << _BIN_SHIFT) - 1)) >> _BIN_SHIFT)
-        kind = i32(_NONFINITE_KIND) if error < 0 else i32(bin_number + one_step)
-        key = np.uint32(keys[i])
-        subnormal = (np.uint32(key & 1) != 0) | ((size != 0) & (size < least_normal))
-        region = i32(_REGION + (1 << 16)) if subnormal else i32(0)
-        places[i] = i32(kind * _ROWS) + region + i32(np.uint32(key >> 1) * (1 + (2 << 16)))
-
-
-@jit
-def _add_tile(count: int, places: Array, errors: Array, cells: Array, gates: Array, gated: Array) -> int:
-    """Add the elements to their cells; list in `gated` those that are unusual or may set a record."""
-    found = np.uint64(0)
-    for i in range(np.uint64(count)):
-        place, error = np.uint64(places[i]), errors[i]
-        if error > gates[place >> np.uint64(16)]:
-            gated[found] = i
-            found += np.uint64(1)
-            if error == _UNUSUAL:
-                continue
-        cells[place & np.uint64(0xFFFF)] += _ONE + error
-    return int(np.int64(found))
+        y = np.float64(got[i])
+        beyond = ((lo[i] > overflows) & (y == grid.overflow)) | ((hi[i] < -overflows) & (y == -grid.overflow))
+        right = beyond | ((y != y) & (lo[i] != lo[i]))
+        want[i] = np.inf if right else np.float64(want[i])
+        words[i] = _ONE if right else words[i]
 
 
 @inline
-def _aligned(room: Array) -> Array:
-    """A tile that starts on a cache line, so that no vector straddles two."""
-    return room[(64 - np.int64(room.ctypes.data) % 64) % 64 // room.itemsize :][:_TILE]
+def _kind(sixteenths: int, wrong: bool) -> int:
+    # Past the linear bins, the exponent of one sixteenth less. Five bits go first, so that it is exact.
+    doubling = i32(i32(bits32(np.float32(i32(sixteenths - 1) >> 5)) >> 23) + (LINEAR_BINS - 127))
+    return int(
+        i32(
+            (doubling if sixteenths > LINEAR_BINS else sixteenths)
+            + (i32(_FIRST_INEXACT - _HALF_BIN) if wrong else i32(0))
+        )
+    )
 
 
 @jit
-def count_ordinary(
-    got: Array,
-    direct: tuple[int, Array, Array],
-    bounds: tuple[Array, Array],
-    operands: tuple[Array, Array, np.float32],
-    keys: Array,
-    start: int,
-    grid: Grid,
-    take_inexact: bool,
+def _sort_plain(got: Array, grid: Grid, to: _Tile) -> int:
+    """Each element's cell, unless the tile holds something subnormal or special. Returns what it holds."""
+    want, sixteenths, keys, places = to.want, to.sixteenths, to.keys, to.places
+    differing, all_keys, most, least, largest, any_left = (
+        u32(0),
+        u32(0),
+        i32(0),
+        u32(0x7FFFFFFF),
+        u32(0),
+        i32(0),
+    )
+    for i in range(got.size):
+        y, c, key, left = bits32(got[i]), bits32(want[i]), u32(keys[i]), i32(sixteenths[i] >> 31)
+        place = i32(i32(i32(_kind(sixteenths[i], y != c)) * i32(_ROWS)) + i32(key >> 1))
+        places[i], any_left = (i32(_CELLS) if left else place), i32(any_left | sixteenths[i])
+        differing, most = u32(differing | u32(u32(y ^ c) & u32(~left))), max(most, sixteenths[i])
+        least, largest = min(least, u32(u32(c & 0x7FFFFFFF) - u32(y == c))), max(largest, u32(y & 0x7FFFFFFF))
+        all_keys = u32(all_keys | key)
+    subnormal = (all_keys & 1 != 0) | (least < bits32(np.float32(grid.subnormal_below)))
+    holds = (
+        _LARGE * (most > LINEAR_BINS) + _OTHER_BINADE * (differing >> 23 != 0) + _INEXACT * (differing != 0)
+    )
+    return int(
+        holds
+        + _LEFT * (any_left < 0)
+        + _SUBNORMAL * subnormal
+        + _SPECIAL * (not largest <= bits32(np.float32(grid.largest)))
+    )
+
+
+@jit
+def _sort_any(got: Array, grid: Grid, to: _Tile) -> int:
+    """The same for any tile. It adds c's region to the keys."""
+    want, sixteenths, keys, places = to.want, to.sixteenths, to.keys, to.places
+    least_normal, holds = i32(bits32(np.float32(grid.subnormal_below))), i32(0)
+    for i in range(got.size):
+        y, c, key = bits32(got[i]), bits32(want[i]), i32(keys[i])
+        size, differing = i32(c & 0x7FFFFFFF), u32(y ^ c)
+        wrong = (differing != 0) & (size < 0x7F800000)
+        subnormal = (i32(key & 1) != 0) | ((size != 0) & (size < least_normal))
+        flushed = wrong & subnormal & (got[i] == 0)
+        left = (size > 0x7F800000) | (wrong & (got[i] == want[i]))
+        kind = i32(_NONFINITE_KIND) if size == 0x7F800000 else i32(_kind(sixteenths[i], wrong))
+        line = i32(
+            kind + (i32(_REGION_KINDS) if subnormal else i32(0)) + (i32(_WRONG_KINDS) if flushed else i32(0))
+        )
+        places[i] = i32(_CELLS) if left else i32(i32(line * _ROWS) + i32(key >> 1))
+        keys[i] = i32(key | i32(subnormal))
+        category = i32(_FLUSHED) if flushed else i32(_INEXACT_SUBNORMAL) if subnormal else i32(_INEXACT)
+        shown = i32(
+            category
+            | i32(sixteenths[i] > LINEAR_BINS)
+            | (i32(_OTHER_BINADE) if u32(differing >> 23) else i32(0))
+        )
+        holds = i32(
+            holds
+            | (shown if wrong else i32(0))
+            | (i32(_SUBNORMAL) if subnormal else i32(0))
+            | (i32(_LEFT) if left else i32(0))
+        )
+    return int(holds)
+
+
+@jit
+def _add_tile(count: int, tile: _Tile, cells: Array, gates: Array, gated: Array) -> int:
+    """Add the elements to their cells; list in `gated` those that may set a record."""
+    errors, words, keys, places, found = tile.errors, tile.words, tile.keys, tile.places, u64(0)
+    for i in range(u64(count)):
+        cells[places[i]] += words[i]
+        if errors[i] > gates[keys[i]]:
+            gated[found] = i
+            found += u64(1)
+    return int(np.int64(found))
+
+
+@jit
+def _add_sixteenths(count: int, tile: _Tile, sums: Array) -> None:
+    sixteenths, places = tile.sixteenths, tile.places
+    for i in range(count):
+        sums[places[i]] += sixteenths[i]
+
+
+@inline
+def _steps(y: float, c: float, grid: Grid) -> int:
+    return int(abs(rank(np.float64(y), grid, None) - rank(np.float64(c), grid, None)))
+
+
+@jit
+def _note_steps(got: Array, tile: _Tile, grid: Grid, rows: Array) -> None:
+    """Only within a binade are the steps the rounded error, whose records the gates catch."""
+    want, keys, places = tile.want, tile.keys, tile.places
+    for i in range(got.size):
+        if u32(bits32(got[i]) ^ bits32(want[i])) >> 23 and abs(want[i]) < np.inf and places[i] != _CELLS:
+            rows[keys[i], MAX_STEPS] = max(rows[keys[i], MAX_STEPS], _steps(got[i], want[i], grid))
+
+
+@inline
+def _meaning(line: int) -> tuple[int, int, int]:
+    """The region, the class and the bin of a line of cells. Bin -1 is for what is not finite."""
+    region = int(line >= _REGION_KINDS)
+    kind = line - region * _REGION_KINDS
+    if kind < _FIRST_INEXACT:
+        return region, CORRECT, (-1 if kind == _NONFINITE_KIND else kind)
+    flushed = int(kind >= _REGION_KINDS)
+    return (
+        region,
+        (FLUSHED if flushed else INEXACT),
+        kind - flushed * _WRONG_KINDS - _FIRST_INEXACT + _HALF_BIN,
+    )
+
+
+class _Block(NamedTuple):
+    got: Array
+    keys: Array
+    """The operands', or empty where c's own serve."""
+    indices: Array
+    """Ascending. Empty where they count up from `start`."""
+    start: int
+    late: bool
+    """Whether later indices have been counted already."""
+    grid: Grid
+
+
+@inline
+def _index(block: _Block, place: int) -> int:
+    return int(block.indices[place]) if block.indices.size else block.start + place
+
+
+@jit
+def _note_witnesses(block: _Block, first: int, count: int, places: Array, first_index: Array) -> None:
+    for i in range(count):
+        region, category, _ = _meaning(places[i] // _ROWS)
+        if (
+            places[i] != _CELLS
+            and category != CORRECT
+            and not 0 <= first_index[region, category] < _index(block, first + i)
+        ):
+            first_index[region, category] = _index(block, first + i)
+
+
+@jit
+def _note_records(block: _Block, first: int, tile: _Tile, gated: Array, gates: Array, to: Counters) -> None:
+    rows, max_ulps, worst_ulps, worst_index = to.rows, to.max_ulps, to.worst_ulps, to.worst_index
+    want, errors, keys, places = tile.want, tile.errors, tile.keys, tile.places
+    # Where errors rise steadily the last are the worst: taking them first spares shifting the list.
+    rising = errors[gated[-1]] > errors[gated[0]]
+    for turn in range(gated.size):
+        i = gated[gated.size - 1 - turn if rising else turn]
+        key, ulp = keys[i], (float64_of(errors[i]) - _BIAS) / _UNIT
+        if places[i] == _CELLS or errors[i] < gates[key]:
+            continue
+        max_ulps[key] = max(max_ulps[key], ulp)
+        rows[key, MAX_STEPS] = max(rows[key, MAX_STEPS], _steps(block.got[first + i], want[i], block.grid))
+        if ulp >= worst_ulps[key & 1, -1]:
+            offer(worst_ulps, worst_index, key & 1, ulp, _index(block, first + i))
+        # One step needs no record, since a cell of wrong outputs implies it. A tie goes to the lower index.
+        same_steps, off_list = (
+            max(rows[key, MAX_STEPS], 1) + 0.5 - 1 / _UNIT,
+            worst_ulps[key & 1, -1] - block.late / _UNIT,
+        )
+        gates[key] = bits64(min(max_ulps[key], off_list, same_steps) * _UNIT + _BIAS)
+
+
+@jit
+def _note_regions(count: int, tile: _Tile) -> None:
+    want, keys, places, words = tile.want, tile.keys, tile.places, tile.words
+    for i in range(count):
+        measured = (abs(want[i]) < np.float32(np.inf)) & (places[i] != _CELLS)
+        words[i] = np.int64(keys[i] & 1 if measured else 2) << 62
+
+
+@jit
+def _count_tile(
+    block: _Block,
+    first: int,
+    lo: Array,
+    hi: Array,
     scratch: Scratch,
     to: Counters,
-) -> tuple[Array, int, np.uint64]:
-    """Count one block's ordinary elements. Blocks must come in the order of their indices.
-
-    The exact values are `bounds`, or the `direct` (op, a, b). If `keys` is empty they come from `operands`:
-    the first, the second if not empty, and their smallest normal. Returns the places of the uncounted
-    elements, followed by those of counted ones that are now among the worst; how many are uncounted; and
-    the digest of all.
-    """
-    (op, a, b), (cells, gates) = direct, scratch
-    max_ulps, worst_ulps, worst_index = to.max_ulps, to.worst_ulps, to.worst_index
-    places, errors = _aligned(np.empty(_ROOM, np.uint32)), _aligned(np.empty(_ROOM, np.int32))
-    lo, hi, own_keys = (
-        _aligned(np.empty(_ROOM)),
-        _aligned(np.empty(_ROOM)),
-        _aligned(np.empty(_ROOM, np.uint16)),
+    squares: norms.Squares,
+    left: Array,
+) -> int:
+    """The places of the elements that are left go to `left`. Returns how many they are."""
+    (cells, sixteenths, gates, tile, gated, room), grid, count = scratch, block.grid, lo.size
+    y, given_keys, keys, places = (
+        block.got[first : first + count],
+        block.keys[first : first + count],
+        tile.keys,
+        tile.places,
     )
-    gated, digest = np.empty(_TILE, np.int64), np.uint64(0)
-    others, unusual = np.empty(got.size + worst_index.size, np.int64), 0
-    for first in range(0, got.size, _TILE):
-        count = min(_TILE, got.size - first)
-        tile = slice(first, first + count)
-        y = got[tile]
-        if op == NOT_DIRECT:
-            _measure_tile(y, bounds[0][tile], bounds[1][tile], grid, errors)
-        else:
-            enclose_directly(op, a[tile], b[tile], lo[:count], hi[:count])
-            _measure_tile(y, lo, hi, grid, errors)
-        if not keys.size:
-            float32_keys(operands[0][tile], operands[2], own_keys)
-            flag_subnormals(operands[1][tile], operands[2], own_keys)
-        _sort_tile(y, keys[tile] if keys.size else own_keys, grid, take_inexact, errors, places)
-        digest += digest_run(y, start + first)
-        found = _add_tile(count, places, errors, cells, gates, gated)
-        # Where errors rise steadily the last are the worst: taking them first spares shifting the list.
-        rising = found > 1 and errors[gated[found - 1]] > errors[gated[0]]
-        for turn in range(found):
-            if errors[gated[turn]] == _UNUSUAL:
-                others[unusual] = first + gated[turn]
-                unusual += 1
-            i = gated[found - 1 - turn if rising else turn]
-            if errors[i] != _UNUSUAL:
-                key, ulp = places[i] >> 16, errors[i] / _UNIT
-                max_ulps[key] = max(max_ulps[key], ulp)
-                if ulp >= worst_ulps[key & 1, -1]:
-                    offer(worst_ulps, worst_index, key & 1, ulp, start + first + i)
-                gates[key] = max(min(max_ulps[key], worst_ulps[key & 1, -1], 2.0) * _UNIT, _NONFINITE)
-        if (first + count) % _ELEMENTS_PER_CELL == 0 or first + count == got.size:
-            _empty_cells(cells, to)
-    listed = unusual
-    for index in worst_index.flat:
-        if index >= start:
-            others[listed] = index - start
-            listed += 1
-    return others[:listed].copy(), unusual, digest
+    _measure_tile(y, lo, hi, grid, tile)
+    for i in range(given_keys.size):
+        keys[i] = given_keys[i]
+    if not block.keys.size:  # NaN has the key of an infinity
+        float32_keys(tile.want[:count], np.float32(0), keys)
+    holds = _sort_plain(y, grid, tile)
+    is_plain = holds & (_SUBNORMAL | _SPECIAL) == 0
+    if holds & _SPECIAL:
+        _mark_nonfinite(y, lo, hi, grid, tile)
+    if not is_plain:
+        holds = _sort_any(y, grid, tile)
+    found = _add_tile(count, tile, cells, gates, gated)
+    if found:
+        _note_records(block, first, tile, gated[:found], gates, to)
+    if holds & _LARGE:
+        _add_sixteenths(count, tile, sixteenths)
+    if holds & _OTHER_BINADE:
+        _note_steps(y, tile, grid, to.rows)
+    for flag, region, category in _WITNESSED:
+        if holds & flag and not 0 <= to.first_index[region, category] < _index(block, first):
+            _note_witnesses(block, first, count, places, to.first_index)
+    if squares.largest.size:
+        _note_regions(0 if is_plain else count, tile)
+        for region in range(2 if holds & _SUBNORMAL else 1):
+            norms.add_tile(y, lo, hi, tile.words, region, room, squares)
+    listed = u64(0)
+    for i in range(count if holds & _LEFT else 0):
+        left[listed] = first + i
+        listed += u64(places[i] == _CELLS)
+    return int(np.int64(listed))
 
 
 @jit
-def _empty_cells(cells: Array, to: Counters) -> None:
+def _count_block(
+    block: _Block,
+    bounds: Bounds,
+    driver: Bound,
+    scratch: Scratch,
+    to: Counters,
+    squares: norms.Squares,
+    left: Array,
+) -> int:
+    """With a driver, `bounds` hold the one tile that it ran last."""
+    (lo, hi), size, listed, in_cells = bounds, block.got.size, 0, 0
+    for start in range(0, size, lo.size):
+        origin = 0
+        if driver.rows:
+            width = lo.size // driver.tile_rows
+            origin = first_row(driver, start // width) * width
+            run_tile(driver, origin // width)
+        for first in range(start, min(start + lo.size, size), _TILE):
+            part = slice(first - origin, min(first + _TILE, start + lo.size, size) - origin)
+            listed += _count_tile(block, first, lo[part], hi[part], scratch, to, squares, left[listed:])
+            in_cells += part.stop - part.start
+            if in_cells >= _ELEMENTS_PER_CELL or origin + part.stop == size:
+                _empty_cells(scratch.cells, scratch.sixteenths, to)
+                in_cells = 0
+    return listed
+
+
+def count(
+    output: Output,
+    keys: Array | None,
+    exact: Bounds | Work,
+    scratch: Scratch,
+    to: Counters,
+    squares: norms.Squares,
+    late: bool = False,
+) -> Array:
+    """Count one block, and return the places of the elements that are left.
+
+    Blocks come in the order of their indices, unless they are `late`. `squares` is empty if no norms are
+    wanted.
+    """
+    if isinstance(exact, Work):
+        driver, (lo, hi), _kept = exact.stage.first.bind(exact.rows, exact.inputs, whole=False)
+        bounds = lo.reshape(-1), hi.reshape(-1)
+    else:
+        driver, bounds = UNBOUND, exact
+    if late:
+        scratch.gates[:] = 0
+    keys = np.empty(0, np.uint16) if keys is None else keys
+    indices = np.empty(0, np.int64) if output.indices is None else output.indices
+    block = _Block(flat(widen(output.values)), keys, indices, output.start, late, output.format.grid)
+    left = np.empty(output.values.size + 1, np.int64)
+    return left[: _count_block(block, bounds, driver, scratch, to, squares, left)].copy()
+
+
+@jit
+def _empty_cells(cells: Array, sixteenths: Array, to: Counters) -> None:
     rows, ulp_sums, classes, bins = to.rows, to.ulp_sums, to.classes, to.bins
-    for line in range(cells.size // _ROWS):
-        region, kind = divmod(line, _NONFINITE_KIND + 1)
-        finite = kind != _NONFINITE_KIND
-        steps = int(finite and kind > _LAST_CORRECT_KIND)
-        words, count = cells[line * _ROWS : (line + 1) * _ROWS], 0
-        for row in range(_ROWS if np.count_nonzero(words) else 0):
-            key, word = 2 * row + region, words[row]
+    cells[_CELLS] = 0
+    for line in range(_CELLS // _ROWS):
+        first, used = line * _ROWS, 0
+        for cell in range(u64(first), u64(first + _ROWS)):
+            used |= cells[cell]
+        region, category, bin_number = _meaning(line)
+        for row in range(_ROWS if used else 0):
+            key, word, elements = 2 * row + region, cells[first + row], cells[first + row] // _ONE
             if word == 0:
                 continue
-            elements = (word + (0 if finite else _ONE - 1)) >> 46
-            count += elements
+            high = sixteenths[first + row] if bin_number > LINEAR_BINS else bin_number * elements
+            cells[first + row] = sixteenths[first + row] = 0
             rows[key, ELEMENTS] += elements
-            if finite:
-                rows[key, MISROUNDED] += steps * elements
-                rows[key, MEASURED] += elements
-                rows[key, MAX_STEPS] = max(rows[key, MAX_STEPS], steps)
-                ulp_sums[key, 0] += word & ((1 << LIMB_BITS) - 1)
-                ulp_sums[key, 1] += (word & (_ONE - 1)) >> LIMB_BITS
-            words[row] = 0
-        classes[region, INEXACT if steps else CORRECT] += count
-        bins[region, kind - steps] += count if finite else 0
+            classes[region, category] += elements
+            if bin_number < 0:
+                continue
+            bins[region, bin_number] += elements
+            rows[key, MEASURED] += elements
+            rows[key, MISROUNDED] += elements * (category != CORRECT)
+            rows[key, MAX_STEPS] = max(rows[key, MAX_STEPS], category != CORRECT)
+            # The errors add up to high * 2^_LOW_BITS + low, which may pass 2^63.
+            low = word % _ONE - elements * _LOW + (high % (1 << LIMB_BITS - _LOW_BITS) << _LOW_BITS)
+            ulp_sums[key, 0] += low & ((1 << LIMB_BITS) - 1)
+            ulp_sums[key, 1] += (low >> LIMB_BITS) + (high >> LIMB_BITS - _LOW_BITS)

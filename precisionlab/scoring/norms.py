@@ -2,26 +2,21 @@
 
 import decimal
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from precisionlab.core.compiler import bits64, inline, jit
-from precisionlab.formats.arrays import flat
-from precisionlab.formats.bits import widen
-from precisionlab.formats.format import Array, Format, Grid
-from precisionlab.formats.rounding import power_of_two, spacing_exponent
-from precisionlab.reference.enclosure import Enclosure
-from precisionlab.scoring.outputs import Output
-from precisionlab.scoring.scores import ULP_TOLERANCE, Scores
+from precisionlab.core.compiler import bits64, float64_of, inline, jit
+from precisionlab.formats.format import Array
+from precisionlab.formats.rounding import power_of_two
+from precisionlab.scoring.scores import Scores
 
 # A significand's square is below 4, and is rounded to 44 bits after the point. A tile of them fits an int64.
 _SQUARE_BITS, _TILE = 44, 1 << 16
 _EXPONENT_FIELDS = 2048
-_SKIPPED = 2
-"""In place of a region, 0 or 1."""
+_HIGH, _LOW, _LIMB_POINTS = 1.5 * 2.0**12, 1.5 * 2.0**-28, (20, 40, 80)
 _DIGITS = decimal.Context(prec=30)
 """For the root and the logarithm, which the host's libm might round in its own way."""
 
@@ -66,101 +61,82 @@ class Norms(NamedTuple):
         return cls(data[0], errors, values)
 
 
-@inline
-def _add_square(sums: Array, row: int, value: float) -> None:
-    """`sums` has a column for each exponent field of a float64."""
-    bits = bits64(abs(value))
-    field = bits >> 52
-    significand = ((bits & (2**52 - 1)) | (min(field, 1) << 52)) * 2.0**-52
-    sums[row, max(field, 1)] += np.int64(significand * significand * 2.0**_SQUARE_BITS + 0.5)
-
-
 @jit
 def _squares(values: Array) -> Array:
-    sums = np.zeros((1, _EXPONENT_FIELDS), np.int64)
+    """By the exponent field of the values."""
+    sums = np.zeros(_EXPONENT_FIELDS, np.int64)
     for value in values:
-        _add_square(sums, 0, value)
+        bits = bits64(abs(value))
+        field = bits >> 52
+        significand = ((bits & (2**52 - 1)) | (min(field, 1) << 52)) * 2.0**-52
+        sums[max(field, 1)] += np.int64(significand * significand * 2.0**_SQUARE_BITS + 0.5)
     return sums
 
 
-def _total(sums: Array) -> Fraction:
+def _total(sums: Array, bits: int = _SQUARE_BITS) -> Fraction:
+    """The sums have `bits` bits after the point."""
     total = sum(int(sums[field]) << 2 * field for field in np.flatnonzero(sums).tolist())
-    return Fraction(total, 1 << (2 * 1023 + _SQUARE_BITS))
+    return Fraction(total, 1 << (2 * 1023 + bits))
 
 
 def _sum_of_squares(values: Array) -> Fraction:
-    return sum((_total(_squares(values[n : n + _TILE])[0]) for n in range(0, values.size, _TILE)), Fraction())
+    return sum((_total(_squares(values[n : n + _TILE])) for n in range(0, values.size, _TILE)), Fraction())
+
+
+class Squares(NamedTuple):
+    """The hot path's running totals, for both regions.
+
+    It adds up a tile's squares to 2^-80 of the largest. So where the tiles begin is far past any figure's
+    digits.
+    """
+
+    largest: Array
+    """[region]"""
+    sums: Array
+    """[region, errors | values, limb, exponent field of the tile's largest]"""
+
+    @classmethod
+    def new(cls, regions: int) -> "Squares":
+        return cls(np.zeros(regions), np.zeros((regions, 2, len(_LIMB_POINTS), _EXPONENT_FIELDS), np.int64))
+
+    def norms(self, region: int) -> Norms:
+        errors, values = (sum(map(_total, limbs, _LIMB_POINTS), Fraction()) for limbs in self.sums[region])
+        return Norms(float(self.largest[region]), errors, values)
+
+
+@inline
+def _add_squares(values: Array, count: int, largest: float, sums: Array) -> None:
+    """Adding a large constant rounds to a fixed point, and leaves an integer in the low bits."""
+    field = max(bits64(largest) >> 52, 1)
+    scale, high, low = power_of_two(1023 - field), 0, 0
+    for i in range(count):
+        square = (values[i] * scale) * (values[i] * scale)
+        high += bits64(square + _HIGH) - bits64(_HIGH)
+        low += bits64((square - ((square + _HIGH) - _HIGH)) + _LOW) - bits64(_LOW)
+    sums[0, field] += high >> 20
+    sums[1, field] += (high & 0xFFFFF) + (low >> 40)
+    sums[2, field] += low & (1 << 40) - 1
 
 
 @jit
-def _add_up(
-    got: Array, lo: Array, hi: Array, regions: Array, scored: bool, grid: Grid, taper: bool | None
-) -> tuple[Array, Array, Array]:
-    """By region, the largest error and the squares of errors and values; and a mask of those left out.
-
-    Unless they are `scored`, it takes only elements that plainly have a ULP error, and no subnormal c.
-    """
-    largest, sums = np.zeros(2), np.zeros((4, _EXPONENT_FIELDS), np.int64)
-    left = np.zeros(got.size, np.bool_)
+def add_tile(got: Array, lo: Array, hi: Array, regions: Array, region: int, room: Array, to: Squares) -> None:
+    """Take the elements with this region in the top two bits of `regions`. No enclosure may hold 0."""
+    errors, values, most_error, most_value = room[0], room[1], 0, 0
     for i in range(got.size):
-        y, region = np.float64(got[i]), regions[i]
-        if region == _SKIPPED or not abs(y) < np.inf:
-            continue
-        # Where x may be y or 0, it is taken to be so, and not a tiny bit off.
-        x = y if lo[i] < y < hi[i] else 0.0 if lo[i] < 0 < hi[i] else lo[i] / 2 + hi[i] / 2
-        narrow = hi[i] - lo[i] <= ULP_TOLERANCE * power_of_two(spacing_exponent(x, grid, taper))
-        if scored or (narrow and (x == 0 or grid.subnormal_below <= abs(x) <= grid.largest)):
-            largest[region] = max(largest[region], abs(y - x))
-            _add_square(sums, 2 * region, y - x)
-            _add_square(sums, 2 * region + 1, x)
-        else:
-            left[i] = True
-    return largest, sums, left
+        y, mine = np.float64(got[i]), regions[i] >> 62 & 3 == region
+        x = y if (lo[i] < y) & (y < hi[i]) else (lo[i] + hi[i]) / 2
+        errors[i], values[i] = (abs(y - x) if mine else 0.0), (abs(x) if mine else 0.0)
+    for i in range(got.size):
+        most_error, most_value = max(most_error, bits64(errors[i])), max(most_value, bits64(values[i]))
+    to.largest[region] = max(to.largest[region], float64_of(most_error))
+    _add_squares(errors, got.size, float64_of(most_error), to.sums[region, 0])
+    _add_squares(values, got.size, float64_of(most_value), to.sums[region, 1])
 
 
-class NormTally:
-    """Adds up the Norms of the normal region and of the rest, over the elements that have a ULP error."""
-
-    def __init__(self) -> None:
-        self.regions = [Norms(), Norms()]
-
-    def add(
-        self, output: Output, enclosure: Enclosure, keys: Array | None, score: Callable[[Array], Scores]
-    ) -> None:
-        """`keys` are the operands' (see `counting`). `score` tightens the enclosure as it scores."""
-        format, got = output.format, flat(widen(output.values))
-        regions = np.zeros(got.size, np.uint8) if keys is None else (keys & 1).astype(np.uint8)
-        if output.marks is not None:
-            regions[output.marks != 0] = _SKIPPED
-        for start in range(0, got.size, _TILE):
-            tile = slice(start, start + _TILE)
-            left = (
-                self._take(got, enclosure, regions, tile, format)
-                if format.is_float
-                else regions[tile] != _SKIPPED
-            )
-            places = np.flatnonzero(left) + start
-            if not places.size:
-                continue
-            scores = score(places)
-            regions[places] |= (scores.want != 0) & (abs(scores.want) < format.smallest_normal)
-            regions[places[np.isnan(scores.ulps)]] = _SKIPPED
-            if format.is_float:
-                self._take(got, enclosure, regions, places, format)
-                continue
-            # An integer's spacing is 1, so its ULP error is its absolute error.
-            values = np.nan_to_num(scores.want.astype(np.float64))
-            self._merge(
-                Norms.of(scores.ulps[own], values[own]) for own in (regions[places] == r for r in (0, 1))
-            )
-
-    def _take(
-        self, got: Array, enclosure: Enclosure, regions: Array, at: slice | Array, format: Format
-    ) -> Array:
-        arrays = got[at], enclosure.lo[at], enclosure.hi[at], regions[at]
-        largest, sums, left = _add_up(*arrays, not isinstance(at, slice), format.grid, format.taper)
-        self._merge(Norms(float(largest[r]), _total(sums[2 * r]), _total(sums[2 * r + 1])) for r in (0, 1))
-        return left
-
-    def _merge(self, regions: Iterable[Norms]) -> None:
-        self.regions = list(map(Norms.merged, self.regions, regions))
+def norms_of(got: Array, scores: Scores, chosen: Array, is_float: bool) -> Norms:
+    """Of those `chosen` elements that have a ULP error. `got` is widened."""
+    kept = chosen & ~np.isnan(scores.ulps)
+    if is_float:
+        return Norms.of(got[kept] - scores.exact[kept], scores.exact[kept])
+    # An integer's spacing is 1, so its ULP error is its absolute error.
+    return Norms.of(scores.ulps[kept], np.nan_to_num(scores.want[kept].astype(np.float64)))

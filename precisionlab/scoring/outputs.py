@@ -1,6 +1,5 @@
 """A block of a subject's output, ready to be scored."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,12 +44,3 @@ class Output(NamedTuple):
 
     def places_of(self, indices: Array) -> Array:
         return indices - self.start if self.indices is None else np.searchsorted(self.indices, indices)
-
-
-def joined(parts: Sequence[Output]) -> Output:
-    """Selections (see `Output.at`) from an elementwise output, one after another. Indices need not ascend."""
-    if len(parts) == 1:
-        return parts[0]
-    operands = tuple(map(np.concatenate, zip(*(part.operands for part in parts), strict=True)))
-    indices = np.concatenate([part.all_indices() for part in parts])
-    return Output(np.concatenate([part.values for part in parts]), 0, operands, None, indices)

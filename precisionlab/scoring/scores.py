@@ -52,6 +52,8 @@ class Scores(NamedTuple):
     """-1 where `ulps` is NaN, or the element is undecided."""
     want: Array
     """c, as float64: NaN where the element is undecided, and +0 for a zero of unknown sign."""
+    exact: Array
+    """x, as nearly as its ULP error needs."""
 
     def at(self, places: Array | slice) -> "Scores":
         return Scores._make(column[places] for column in self)
@@ -89,6 +91,13 @@ def _ulp_error(y: float, exact: Interval, grid: Grid, taper: bool | None) -> tup
 
 
 @inline
+def _estimate(y: float, exact: Interval) -> float:
+    """Where x may be y or 0, it is taken to be so, and not a tiny bit off."""
+    lo, hi = exact
+    return y if (lo < y) & (y < hi) else 0.0 if (lo < 0) & (hi > 0) else lo / 2 + hi / 2
+
+
+@inline
 def _class_of(y: float, c: float, subnormal: bool) -> int:
     if y != y:
         return CORRECT if c != c else FALSE_NAN
@@ -109,7 +118,7 @@ def _class_of(y: float, c: float, subnormal: bool) -> int:
 def _score_all(got: Array, lo: Array, hi: Array, subnormal: Array, grid: Grid, taper: bool | None) -> Scores:
     size = got.size
     classes, ulps = np.empty(size, np.uint8), np.empty(size)
-    steps, want = np.empty(size, np.int64), np.empty(size)
+    steps, want, estimates = np.empty(size, np.int64), np.empty(size), np.empty(size)
     for i in range(size):
         y, exact = got[i], (lo[i], hi[i])
         c, unrounded = round_interval(exact, grid, taper, None)
@@ -121,8 +130,8 @@ def _score_all(got: Array, lo: Array, hi: Array, subnormal: Array, grid: Grid, t
         classes[i] = UNDECIDED if undecided else _class_of(y, c, tiny)
         ulps[i] = ulp if measured else NAN
         steps[i] = abs(rank(y, grid, taper) - rank(c, grid, taper)) if measured else -1.0
-        want[i] = NAN if unrounded else c
-    return Scores(classes, ulps, steps, want)
+        want[i], estimates[i] = (NAN if unrounded else c), _estimate(y, exact)
+    return Scores(classes, ulps, steps, want, estimates)
 
 
 @jit
@@ -158,7 +167,7 @@ def _score_int64(
     scores.classes[unknown & (scores.classes != UNDEFINED)] = UNDECIDED
     scores.ulps[unknown], scores.steps[unknown] = NAN, -1
     steps = np.where(scores.steps < 0, -1, np.minimum(apart, INT64.ends[1]).astype(np.int64))
-    return scores._replace(steps=steps, want=want)
+    return scores._replace(steps=steps, want=want, exact=want.astype(np.float64))
 
 
 def score(

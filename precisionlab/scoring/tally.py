@@ -1,6 +1,5 @@
 """Adding up one output's scores, block after block, into mergeable totals."""
 
-import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,29 +9,21 @@ import numpy as np
 
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import encode, hex_of, to_float64, widen
-from precisionlab.formats.format import FP64, INT64, Array, format_of
+from precisionlab.formats.format import INT64, Array, Format, format_of
 from precisionlab.formats.integers import split
 from precisionlab.program.marks import UNDEFINED
-from precisionlab.reference.bounded import within_range
-from precisionlab.reference.enclosure import Enclosure, Formula, FormulaEnclosure, carry_on
+from precisionlab.reference.enclosure import Enclosure, carry_on
 from precisionlab.scoring import counting, hot_path
-from precisionlab.scoring.norms import NormTally
-from precisionlab.scoring.outputs import Output, joined
+from precisionlab.scoring.norms import Norms, Squares, norms_of
+from precisionlab.scoring.outputs import Output
 from precisionlab.scoring.round_trip import RoundTrip
-from precisionlab.scoring.scores import CLASSES, INEXACT, Scores, score
+from precisionlab.scoring.scores import CLASSES, Scores, score
 from precisionlab.scoring.statistics import Element, SumsByExponent, Totals
 
 # No format holds this value, so an undefined output hashes unlike any defined one, whatever its fill.
 _UNDEFINED_VALUE = math.pi
 # Unusual elements are scored this many at a time, so that those in doubt can share the sums behind them.
 _SCORING_BATCH = 1 << 20
-_MOST_WAITING_BLOCKS, _FEW = 64, 1024
-# Compiling the hot path takes far longer than scoring this many elements without it.
-SMALL_OUTPUT = 1 << 17
-
-_NO_VALUES = np.empty(0, np.float32)
-_NOT_DIRECT = hot_path.NOT_DIRECT, _NO_VALUES, _NO_VALUES
-_NO_BOUNDS = np.empty(0), np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -73,16 +64,6 @@ def operand_keys(output: Output) -> Array | None:
     return keys
 
 
-def _key_sources(output: Output, got: Array) -> tuple[tuple[Array, Array, np.float32], Array]:
-    """The `operands` and `keys` of the hot path, which makes the keys itself in the usual cases."""
-    formats = set(map(format_of, output.operands))
-    if len(output.operands) > 2 or len(formats) > 1 or any(not f.is_float or f is FP64 for f in formats):
-        return (_NO_VALUES, _NO_VALUES, np.float32(0)), np.asarray(operand_keys(output))
-    values = [flat(widen(operand)) for operand in output.operands] or [got]
-    limit = np.float32(formats.pop().smallest_normal if formats else 0)
-    return (values[0], values[1] if len(values) > 1 else _NO_VALUES, limit), np.empty(0, np.uint16)
-
-
 def score_output(
     output: Output,
     enclosure: Enclosure,
@@ -106,45 +87,30 @@ def score_output(
 class Tally:
     """Takes the blocks of one output in order, at most 2^32 elements in all."""
 
-    def __init__(self, checkpoint: Callable[[], None] = carry_on, *, norms: bool = False) -> None:
-        self._checkpoint, self._norms = checkpoint, NormTally() if norms else None
-        self._counters, self._scratch = counting.new_counters(), hot_path.new_scratch()
+    def __init__(
+        self, checkpoint: Callable[[], None] = carry_on, *, norms: bool = False, large: bool = False
+    ) -> None:
+        self._checkpoint, self._counters = checkpoint, counting.new_counters()
+        self._scratch = hot_path.new_scratch() if large else None
+        self._norms, self._squares = (
+            [Norms(), Norms()] if norms else None,
+            Squares.new(2 if norms and large else 0),
+        )
         self._digest = 0
         self._elements: dict[int, Element] = {}
-        # Elements that the hot path set aside, with how many of each block's are still uncounted.
-        # Scoring them has a high fixed cost, so those of many blocks wait to be scored together.
-        self._waiting: list[tuple[Output, int]] = []
-        self._formula: Formula | None = None
 
     def add(self, output: Output, enclosure: Enclosure) -> None:
-        self._add_scores(output, enclosure)
-        if self._norms:
-            if (
-                output.format.is_float
-                and (bounded := within_range(enclosure, output.format)) is not enclosure
-            ):
-                enclosure = bounded
-                enclosure.values()  # tighten it now: `score` might tighten only a bounded copy
-            score_at = functools.partial(score_output, output, enclosure, checkpoint=self._checkpoint)
-            self._norms.add(output, enclosure, operand_keys(output), score_at)
-
-    def _add_scores(self, output: Output, enclosure: Enclosure) -> None:
-        got = flat(widen(output.values))
-        places, uncounted = self._count_ordinary(output, got, enclosure)
-        # The norms tighten this very enclosure, so waiting would only have that done twice.
-        if isinstance(enclosure, FormulaEnclosure) and not self._norms:
-            self._formula = enclosure.formula
-            self._waiting.append((output.at(places), uncounted))
-            if len(self._waiting) == _MOST_WAITING_BLOCKS or uncounted > _FEW:
-                self._score_waiting()
-            return
-        for first in range(0, uncounted, _SCORING_BATCH):
-            batch = places[first : min(first + _SCORING_BATCH, uncounted)]
+        if self._scratch and output.marks is None and output.values.size and _is_plain(output.format):
+            output, enclosure, places = self._count_ordinary(output, enclosure, self._scratch)
+        else:
+            places = self._set_all_aside(output, flat(widen(output.values)))
+        for first in range(0, places.size, _SCORING_BATCH):
+            batch = places[first : first + _SCORING_BATCH]
             self._count(output.at(batch), score_output(output, enclosure, batch, self._checkpoint))
-        newcomers = output.places_of(self._newcomers())
-        self._describe(output.at(newcomers), score_output(output, enclosure, newcomers, self._checkpoint))
+        if (newcomers := output.places_of(self._newcomers())).size:
+            self._describe(output.at(newcomers), score_output(output, enclosure, newcomers, self._checkpoint))
 
-    def _set_all_aside(self, output: Output, got: Array) -> tuple[Array, int]:
+    def _set_all_aside(self, output: Output, got: Array) -> Array:
         places = output.scored_places()
         part, values = output.at(places), to_float64(got[places])
         if part.marks is not None:
@@ -154,49 +120,46 @@ class Tally:
         if output.format is INT64:  # what float64 lost counts too
             rest = np.where(values == _UNDEFINED_VALUE, 0, split(got[places])[1])
             self._digest += int(counting.digest_scattered(rest[rest != 0], ~indices[rest != 0]))
-        return places, places.size
+        return places
 
-    def _count_ordinary(self, output: Output, got: Array, enclosure: Enclosure) -> tuple[Array, int]:
-        """Count what the hot path can; return the places set aside, and how many of them are uncounted."""
-        format = output.format
-        if output.marks is not None or output.indices is not None or format.tapered or not format.is_float:
-            return self._set_all_aside(output, got)
-        if output.start + got.size <= SMALL_OUTPUT:
-            return self._set_all_aside(output, got)
-        direct = enclosure.direct() if isinstance(enclosure, FormulaEnclosure) else None
-        bounds = _NO_BOUNDS if direct else (enclosure.lo, enclosure.hi)
-        # The hot path keeps no witnesses, and without operands it goes by y's exponent, which must be c's.
-        take_inexact = bool(output.operands) and bool(self._counters.first_index[0, INEXACT] >= 0)
-        settings = output.start, format.grid, take_inexact, self._scratch, self._counters
-        operands, keys = _key_sources(output, got)
-        places, uncounted, digest = hot_path.count_ordinary(
-            got, direct or _NOT_DIRECT, bounds, operands, keys, *settings
+    def _count_ordinary(
+        self, output: Output, enclosure: Enclosure, scratch: hot_path.Scratch
+    ) -> tuple[Output, Enclosure, Array]:
+        """Count what the hot path can. Returns what is still needed of the block, and the places left."""
+        totals = scratch, self._counters, self._squares
+        self._digest += _digest_of(output)
+        if (work := enclosure.pending) is None:
+            return (
+                output,
+                enclosure,
+                hot_path.count(output, operand_keys(output), (enclosure.lo, enclosure.hi), *totals),
+            )
+        left = hot_path.count(output, operand_keys(output), work, *totals)
+        worst = output.places_of(self._newcomers())
+        kept = np.insert(left, at := np.searchsorted(left, worst), worst)
+        output, enclosure = output.at(kept), enclosure.at(kept)
+        uncounted = np.delete(np.arange(kept.size), at + np.arange(at.size))
+        if not (work.stage.is_rough and left.size):
+            return output, enclosure, uncounted
+        # Now the interval tier has seen to what the rough one left unknown.
+        again, bounds = output.at(uncounted), (enclosure.lo[uncounted], enclosure.hi[uncounted])
+        return (
+            output,
+            enclosure,
+            uncounted[hot_path.count(again, operand_keys(again), bounds, *totals, late=True)],
         )
-        self._digest += int(digest)
-        return places, uncounted
-
-    def _score_waiting(self) -> None:
-        if self._formula is None or not self._waiting:
-            return
-        parts, counts = zip(*self._waiting, strict=True)
-        self._waiting = []
-        output = joined(parts)
-        scores = score_output(output, self._formula(output.operands), None, self._checkpoint)
-        # Each part ends with elements that are counted already, and are here only to be described.
-        ends = np.cumsum([part.values.size for part in parts]).tolist()
-        for start, count in zip([0, *ends], counts, strict=False):
-            if count:
-                uncounted = slice(start, start + count)
-                self._count(output.at(uncounted), scores.at(uncounted))
-        places = np.flatnonzero(np.isin(output.all_indices(), self._newcomers()))
-        self._describe(output.at(places), scores.at(places))
 
     def _count(self, output: Output, scores: Scores) -> None:
         keys = operand_keys(output)
         if keys is None:
             keys = counting.keys_of(scores.want, 0.0)
-        indices = output.all_indices()
-        counting.count_scored(scores, keys, indices, output.format.smallest_normal, self._counters)
+        format = output.format
+        counting.count_scored(scores, keys, output.all_indices(), format.smallest_normal, self._counters)
+        if self._norms:
+            subnormal = (keys & 1 != 0) | ((scores.want != 0) & (abs(scores.want) < format.smallest_normal))
+            for region, chosen in enumerate((~subnormal, subnormal)):
+                own = norms_of(widen(output.values), scores, chosen, format.is_float)
+                self._norms[region] = self._norms[region].merged(own)
 
     def _listed(self) -> set[int]:
         counters = self._counters
@@ -212,7 +175,6 @@ class Tally:
         self._elements = kept | {element.index_: element for element in fresh}
 
     def summary(self) -> Summary:
-        self._score_waiting()
         return Summary(self._totals(0), self._totals(1), self._digest % 2**64)
 
     def _totals(self, region: int) -> Totals:
@@ -238,8 +200,27 @@ class Tally:
             worst,
             witnesses,
             int(counters.undecided_with_ulp[region]),
-            self._norms.regions[region] if self._norms else None,
+            self._norms_of(region),
         )
+
+    def _norms_of(self, region: int) -> Norms | None:
+        if self._norms is None:
+            return None
+        return self._norms[region].merged(self._squares.norms(region) if self._scratch else Norms())
+
+
+def _digest_of(output: Output) -> int:
+    got = flat(widen(output.values))
+    return int(
+        counting.digest_run(got, output.start)
+        if output.indices is None
+        else counting.digest_scattered(got, output.indices)
+    )
+
+
+def _is_plain(format: Format) -> bool:
+    """Whether it has signed zeros, evenly spaced binades, and a value for what overflows."""
+    return format.is_float and format.signed and not (format.tapered or format.is_nibble)
 
 
 def describe_elements(output: Output, places: Array, scores: Scores) -> list[Element]:

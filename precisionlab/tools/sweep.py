@@ -8,6 +8,7 @@ from precisionlab.formats.format import FormatLike
 from precisionlab.program.kernel import SOLE_OUTPUT
 from precisionlab.run import subjects
 from precisionlab.run.job import Job
+from precisionlab.run.layouts import Stream
 from precisionlab.run.loop import reduce_job
 from precisionlab.run.resume import journal_of
 from precisionlab.run.summaries import Summaries
@@ -70,6 +71,8 @@ def run_job(
     resume: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> dict[str, Result]:
+    if isinstance(job.layout, Stream):
+        job.layout.lengthen_blocks()
     with journal_of(job, resume) as journal:
         resuming: dict[str, Any] = {"earlier": journal.finished, "note": journal.note} if journal else {}
         total = reduce_job(job, Summaries, threads=threads, progress=progress, client=client, **resuming)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from interval_oracle import Intervals, ends
+from large_jobs import as_large
 
 import precisionlab as pl
 from precisionlab.run import layouts
@@ -193,3 +194,14 @@ def test_the_exact_machine_agrees_with_mpfr(trial):
 @given(trials())
 def test_a_sweep_agrees_with_a_direct_call(trial):
     check_against_a_direct_call(*trial)
+
+
+@given(trials())
+def test_the_tile_driver_agrees_with_mpfr_and_with_a_direct_call(trial):
+    x, y, w = operands_of(*trial[2:])
+    kernel, inputs = kernel_of(*trial[:2], w), (x, y, np.ones_like(x))
+    small = pl.sweep(kernel, inputs=inputs)
+    with as_large():
+        check_against_mpfr(*trial)
+        large = pl.sweep(kernel, inputs=inputs)
+    assert (large.digest, large.evidence) == (small.digest, small.evidence)

@@ -7,12 +7,12 @@ import mpmath
 import numpy as np
 import oracle
 import pytest
+from large_jobs import damaged, operands_of
 
 import precisionlab as pl
 from precisionlab.formats.bits import byte_values, from_bits
-from precisionlab.formats.format import HIF8, get_format
+from precisionlab.formats.format import HIF8
 from precisionlab.run import layouts
-from precisionlab.scoring import tally
 from precisionlab.scoring.limits import Limits
 from precisionlab.scoring.result import Result
 
@@ -22,22 +22,6 @@ DTYPES = [np.float32, np.float16, ml_dtypes.bfloat16]
 @pl.kernel
 def sigmoid(m, x):
     return m.div(1.0, m.add(m.exp(m.mul(x, -1.0)), 1.0))
-
-
-def operands_of(inputs, dtype, arity):
-    formats = (get_format(dtype),) * arity
-    return inputs.block(0, inputs.size(formats), formats)
-
-
-def damaged(correct, seed=0):
-    """Mostly right, often a step or two off, and sometimes anything at all."""
-    rng = np.random.default_rng(seed)
-    bits = correct.view(f"u{correct.itemsize}").copy()
-    bits += rng.choice([0, 0, 0, 1, -1, 2], bits.size).astype(bits.dtype)
-    y = bits.view(correct.dtype)
-    wild = rng.random(y.size) < 0.1
-    y[wild] = rng.choice([0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -60000.0], wild.sum()).astype(y.dtype)
-    return y
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -63,21 +47,6 @@ def test_every_figure_equals_the_plain_scorer(name, dtype):
         assert figures.histogram.query("ulp_hi <= 0.5")["count"].sum() == sum(ulp <= 0.5 for ulp in ulps)
     for index, category in zip(result.witnesses["index"], result.witnesses["class"], strict=True):
         assert index == [s[0] for s in scores].index(category)
-
-
-@pytest.mark.parametrize("dtype", [*DTYPES, ml_dtypes.float8_e5m2, ml_dtypes.float8_e4m3fn])
-@pytest.mark.parametrize("reference", ["div", "exp", "ln", "mul", sigmoid], ids=str)
-def test_the_hot_path_equals_the_general_scorer(reference, dtype, monkeypatch):
-    monkeypatch.setattr(tally, "SMALL_OUTPUT", 0)
-    inputs = pl.inputs.edges() + pl.inputs.random_bits(60_000) + pl.inputs.normal(30_000)
-    operands = operands_of(inputs, dtype, 1 + (reference in ("div", "mul")))
-    y = damaged(pl.correctly_rounded(reference, *operands))
-    monkeypatch.setattr(layouts, "BLOCK", 1 << 13)
-    fast = pl.measure(y, reference=reference, inputs=operands, threads=1)
-    monkeypatch.setattr(
-        tally.Tally, "_count_ordinary", lambda self, output, got, _: self._set_all_aside(output, got)
-    )
-    assert fast.to_data() == pl.measure(y, reference=reference, inputs=operands, threads=1).to_data()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import numpy as np
 
 from precisionlab.core.compiler import fma, horner, inline
 from precisionlab.formats.rounding import exponent_of, power_of_two
-from precisionlab.reference.functions.exponential import around, at_least, at_most, exactly
+from precisionlab.reference.elementary import at_least, at_most
+from precisionlab.reference.functions.exponential import around, exactly
 from precisionlab.reference.functions.series import (
     ARCTANGENT_STEPS,
     ARCTANGENT_TAIL,

@@ -4,26 +4,20 @@ As in `elementary.py`, u = 2^-53. Each estimate is derived to be good to a relat
 turns it into an interval. Known inequalities, such as tanh x < x, then give the side where it matters.
 """
 
-from precisionlab.core.compiler import fma, horner, inline
-from precisionlab.formats.rounding import power_of_two
+from precisionlab.core.compiler import fma, inline
 from precisionlab.reference import intervals
-from precisionlab.reference.elementary import EXP_LIMIT, ln_estimate, reduce_by_ln2
-from precisionlab.reference.functions.series import EXPM1_TAIL
+from precisionlab.reference.elementary import (
+    EXP_LIMIT,
+    at_least,
+    at_most,
+    exp_estimate,
+    ln_estimate,
+    split_exp,
+)
 from precisionlab.reference.intervals import INF, NAN, Interval, in_range, pick, two_sum, with_sign
 
 MARGIN = 2.0**-48
 """32 u: an estimate's 30 u, and the rounding of the ends."""
-
-
-@inline
-def at_most(x: float, limit: float) -> float:
-    """NaN becomes the limit too, so that what follows is always safe to compute."""
-    return x if x < limit else limit
-
-
-@inline
-def at_least(x: float, limit: float) -> float:
-    return x if x > limit else limit
 
 
 @inline
@@ -39,30 +33,12 @@ def exactly(x: float) -> Interval:
 
 
 @inline
-def _split_exp(x: float) -> tuple[float, float]:
-    """A power of two s, and p with e^x = s (1 + p), for |x| <= EXP_LIMIT.
-
-    p = r + r^2 P(r). The second term is under 0.19 |p| and good to 3 u, and the fma rounds by u: 1.6 u
-    relatively. Unless s is 1, r errs by 0.26 u too, and as |p| < 0.415, p errs by 1.04 u absolutely.
-    """
-    k, r = reduce_by_ln2(x)
-    return power_of_two(k), fma(r * r, horner(EXPM1_TAIL, r), r)
-
-
-@inline
-def exp_estimate(x: float) -> float:
-    """e^x to a relative 2.5 u: 1.04 u of a value above 0.7, and one rounding."""
-    scale, rest = _split_exp(x)
-    return fma(scale, rest, scale)
-
-
-@inline
 def expm1_estimate(x: float) -> float:
     """e^x - 1 to a relative 7.1 u.
 
-    p's error weighs most where s = 2 and the result is 0.414: 5.1 u. s - 1 and the fma add u each.
+    p's error weighs most where s = 2 and the result is 0.414: under 5.1 u. s - 1 and the fma add u each.
     """
-    scale, rest = _split_exp(x)
+    scale, rest = split_exp(x)
     return fma(scale, rest, scale - 1)
 
 

@@ -3,13 +3,8 @@
 import math
 
 from precisionlab.core.compiler import fma, horner, inline
-from precisionlab.reference.functions.exponential import (
-    around,
-    at_most,
-    distribution,
-    exp_estimate,
-    odd_saturating,
-)
+from precisionlab.reference.elementary import at_most, exp_estimate
+from precisionlab.reference.functions.exponential import around, distribution, odd_saturating
 from precisionlab.reference.functions.series import (
     ERF,
     GELU_CUBIC_TERM,

@@ -3,17 +3,8 @@
 import math
 
 from precisionlab.core.compiler import fma, inline
-from precisionlab.reference.elementary import EXP_LIMIT, LN2_HI, ln_estimate
-from precisionlab.reference.functions.exponential import (
-    around,
-    at_least,
-    at_most,
-    exactly,
-    exp_estimate,
-    expm1_estimate,
-    log1p_estimate,
-    odd,
-)
+from precisionlab.reference.elementary import EXP_LIMIT, LN2_HI, at_least, at_most, exp_estimate, ln_estimate
+from precisionlab.reference.functions.exponential import around, exactly, expm1_estimate, log1p_estimate, odd
 from precisionlab.reference.intervals import INF, NAN, Interval, magnitude, pick, straddles_zero
 
 # From here on, asinh and acosh are ln 2x to within 1 / (3 x^2), a relative 0.001 u. That sum errs by 7 u.

@@ -7,8 +7,8 @@ import numpy as np
 
 from precisionlab.core.compiler import inline
 from precisionlab.formats.rounding import exponent_of, power_of_two
-from precisionlab.reference.elementary import LOG2_E, ln_estimate
-from precisionlab.reference.functions.exponential import around, at_least, at_most, exactly
+from precisionlab.reference.elementary import LOG2_E, at_least, at_most, ln_estimate
+from precisionlab.reference.functions.exponential import around, exactly
 from precisionlab.reference.functions.series import LOG10_E, POWERS_OF_TEN
 from precisionlab.reference.intervals import INF, NAN, Interval, on_positives, pick
 

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from precisionlab.core.compiler import bits64, float64_of, fma, horner, inline, jit
+from precisionlab.core.tiles import call
 from precisionlab.formats.format import Array
-from precisionlab.reference.elementary import EXP_LIMIT, LN2_HI, LN2_LO
-from precisionlab.reference.functions.exponential import MARGIN, at_least, at_most, exactly, exp_estimate
+from precisionlab.reference.elementary import EXP_LIMIT, LN2_HI, LN2_LO, at_least, at_most, exp_estimate
+from precisionlab.reference.functions.exponential import MARGIN, exactly
 from precisionlab.reference.functions.series import ATANH_TAIL
 from precisionlab.reference.intervals import (
     HUGE,
@@ -164,5 +165,5 @@ def power(x: Bounds, y: Bounds) -> Bounds:
     """The search for exact powers is a second pass over plain data, so that the first can vectorise."""
     out = _enclose(x, y)
     if is_float32_data(x) and is_float32_data(y):
-        _settle_all(x[0], y[0], *out)
+        call(_settle_all, x[0], y[0], *out, writes=2)
     return out

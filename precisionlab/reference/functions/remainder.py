@@ -7,7 +7,7 @@ import numpy as np
 from precisionlab.core.compiler import fma, inline
 from precisionlab.formats.rounding import TRUNC, exponent_of, power_of_two
 from precisionlab.reference import intervals
-from precisionlab.reference.functions.exponential import at_least, at_most
+from precisionlab.reference.elementary import at_least, at_most
 from precisionlab.reference.intervals import (
     INF,
     NAN,

@@ -13,9 +13,6 @@ from mpmath.libmp import libelefun
 _context = mpmath.MPContext()
 _context.prec = 160
 
-EXPM1_TAIL = tuple(1 / math.factorial(n) for n in range(14, 1, -1))
-"""(e^r - 1 - r) / r^2. For |r| < 0.35, what is left out is under 0.01 u of e^r - 1."""
-
 ATANH_TAIL = tuple(1 / n for n in range(23, 1, -2))
 """(atanh s - s) / s^3, in s^2. For |s| < 0.1716, what is left out is under 0.001 u of atanh s."""
 

@@ -120,7 +120,7 @@ class Audit:
         for role, values in (("device", part.device.values), ("golden", part.rounded_golden)):
             if values is not None:
                 if role not in self._tallies:
-                    self._tallies[role] = Tally(scored.checkpoint, norms=part.scored.of_arrays)
+                    self._tallies[role] = part.scored.new_tally()
                 self._tallies[role].add(part.device._replace(values=values), part.scored.enclosure)
         self._classified = self._classified.merged(self._classify(part))
         for array in (*self.dumps, *self.alignment.job.operands):

@@ -1,0 +1,109 @@
+"""Enclosing a long output through the tile driver: roughly first, then by intervals where that leaves doubt.
+
+Which tier an element gets depends on its own value alone, and so not on how the work is cut.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from precisionlab.core.tiles import Driver, NotTiled, Tile
+from precisionlab.formats.format import Array
+from precisionlab.program.program import Program, is_data
+from precisionlab.program.rows import Planner, RowStage
+from precisionlab.reference import rough, stages
+from precisionlab.reference.loops import Bounds, filled, in_float64
+from precisionlab.reference.tile_tiers import OPS, Intervals, Midpoints
+
+_TILE, _ROW_TILE = 512, 2048
+
+
+def last_stage(real: Program) -> RowStage | None:
+    """The rows that lead to the last instruction, if anything is computed in them."""
+    stage = Planner(real, lambda number: real[number].op in OPS).stage(len(real.instructions) - 1)
+    return stage if stage and stage.members.keys() & real.steps.keys() else None
+
+
+class TiledStage:
+    def __init__(self, stage: RowStage, dtypes: Mapping[int, np.dtype[Any]]) -> None:
+        """`dtypes` has those of the leaves that are data. Raises NotTiled if the driver cannot read them."""
+        self._stage, self._arithmetic = stage, Intervals(dict(dtypes))
+        self._root, self._tile = max(stage.members), _TILE if stage.widest == 1 else _ROW_TILE
+        self.width = math.prod(stage.program[self._root].shape) // stage.rows
+        # One operation on data is no dearer in intervals.
+        self.is_rough = len(stage.members.keys() & stage.program.steps.keys()) > 1
+        self.first = self._rough() if self.is_rough else self._intervals
+        """It gives the two ends. If it is rough, those that it leaves unknown need `bounds`."""
+
+    @cached_property
+    def _intervals(self) -> Driver:
+        lo, hi = self._stage.record(self._arithmetic, self._tile)[self._root]
+        return Tile.driver(in_float64((lo, hi)))
+
+    def _rough(self) -> Driver:
+        value = self._stage.record(Midpoints(self._arithmetic), self._tile)[self._root]
+        return Tile.driver(filled(rough.conclusions, *value))
+
+    def inputs(self, values: Mapping[int, Sequence[Array]]) -> list[Array]:
+        """`values` has each leaf's data, or its two ends."""
+        return [
+            np.ascontiguousarray(leaf.rows(part))
+            for leaf in self._stage.leaves
+            for part in values[leaf.number]
+        ]
+
+    def bounds(self, rows: int, inputs: Sequence[Array], places: Array | None = None) -> Bounds:
+        """At sorted `places`, or of every element."""
+        lo, hi = self._run(self.first, rows, inputs, places)
+        if self.is_rough and (doubts := np.flatnonzero(lo == -np.inf)).size:
+            lo[doubts], hi[doubts] = self._run(
+                self._intervals, rows, inputs, doubts if places is None else places[doubts]
+            )
+        return lo, hi
+
+    def _run(self, driver: Driver, rows: int, inputs: Sequence[Array], places: Array | None) -> Bounds:
+        within: Any = slice(None)
+        if places is not None:
+            chosen = places
+            if self.width > 1:
+                row, column = np.divmod(places, self.width)
+                is_first = np.diff(row, prepend=-1) != 0
+                chosen, within = row[is_first], (np.cumsum(is_first) - 1) * self.width + column
+            rows, inputs = chosen.size, [x if len(x) == 1 else x.take(chosen, axis=0) for x in inputs]
+        lo, hi = (ends.reshape(-1)[within] for ends in driver.run(rows, inputs))
+        return lo, hi
+
+
+class Work(NamedTuple):
+    """A stage on its inputs."""
+
+    stage: TiledStage
+    rows: int
+    inputs: Sequence[Array]
+
+    def bounds(self, places: Array | None = None) -> Bounds:
+        return self.stage.bounds(self.rows, self.inputs, places)
+
+
+def work_for(real: Program) -> Work | None:
+    """For a real form with no inputs. The first tier encloses what the last stage reads."""
+    if (stage := last_stage(real)) is None:
+        return None
+    data = {
+        leaf.number: real[leaf.number].attrs["value"] for leaf in stage.leaves if is_data(real[leaf.number])
+    }
+    computed = {leaf.number for leaf in stage.leaves} - data.keys()
+    # The terms of a matmul, for one, must never exist whole.
+    held = (instr for instr in real.instructions if is_data(instr) or instr is real[-1])
+    most = max(math.prod(instr.shape) for instr in held)
+    if any(math.prod(real[number].shape) > most for number in computed):
+        return None
+    try:
+        tiled = TiledStage(stage, {number: array.dtype for number, array in data.items()})
+    except NotTiled:
+        return None
+    values = {**{number: [array] for number, array in data.items()}, **stages.enclose_each(real, computed)}
+    return Work(tiled, stage.rows, tiled.inputs(values))
