@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from precisionlab.catalog.registry import op
 from precisionlab.core.errors import LabError, located
 from precisionlab.core.files import read_json
-from precisionlab.formats.format import Array
+from precisionlab.formats.format import FP32, Array
 from precisionlab.io.loading import read
 from precisionlab.io.vendor_operators import float_format, simple_operator
-from precisionlab.program.kernel import Kernel
+from precisionlab.program.kernel import Kernel, kernel
+from precisionlab.program.machine import Machine
 
 _CALL = re.compile(r"(?:Torch|Tensor|Functional|Aten|NPU|Mint|MintFunctional)\.(\w+)\.\d+\.forward")
 _SAME_NAME = (
@@ -22,6 +23,8 @@ _OPERATORS = {
     **dict.fromkeys(("divide", "true_divide", "truediv", "itruediv"), "div"),
     **dict.fromkeys(("multiply", "imul"), "mul"),
     **dict.fromkeys(("subtract", "isub"), "sub"),
+    **dict.fromkeys(("matmul", "mm", "bmm"), "matmul"),
+    "linear": "linear",
     "iadd": "add",
     "gelu": "gelu_v2",
     "fast_gelu": "fast_gelu",
@@ -35,7 +38,21 @@ _POSITIONAL = {
     "gelu_v2": ("approximate",),
     "relu": ("inplace",),
     "silu": ("inplace",),
+    "linear": ("weight", "bias"),
 }
+
+
+@kernel
+def matmul(m: Machine, a: Any, b: Any) -> Any:
+    return m.cast(m.matmul(a, b), a.format)
+
+
+@kernel
+def linear(m: Machine, x: Any, weight: Any, bias: Any = None) -> Any:
+    return m.cast(m.matmul(x, weight.T, None if bias is None else m.cast(bias, FP32)), x.format)
+
+
+_PRODUCTS = {"matmul": matmul, "linear": linear}
 
 
 class KnownCall(NamedTuple):
@@ -73,7 +90,7 @@ class Index:
         ):
             raise LabError("its inputs or its output were not dumped")
         keys = itertools.chain(["input"], _POSITIONAL.get(operator, ()), itertools.repeat("other"))
-        given = [*zip(keys, arguments, strict=False), *sorted((keywords or {}).items())]
+        given = [*zip(keys, arguments, strict=False), *sorted((keywords or {}).items(), key=_bias_last)]
         tensors = [item for key, item in given if _is_tensor(item) and key != "out"]
         attributes = {key: _value(item) for key, item in given if not _is_tensor(item)}
         for without_effect in ("inplace", "_stacklevel", "out"):
@@ -89,14 +106,31 @@ class Index:
             attributes.pop("dim", None)
             if rank > 2:  # torch then takes the first or the second axis, and MindSpore the last
                 raise LabError("softmax without a dim does not say which axis it took")
-        subject, options = simple_operator(operator, attributes, rank)
+        if operator in _PRODUCTS:
+            known = _product(operator, attributes, tensors)
+        else:
+            subject, options = simple_operator(operator, attributes, rank)
+            known = op(subject, **options)
         if not all(map(_names_a_file, (*tensors, *outputs))):
             raise LabError("only its statistics were dumped")
-        return KnownCall(op(subject, **options), tensors, outputs[0])
+        return KnownCall(known, tensors, outputs[0])
 
     def array(self, tensor: dict[str, Any]) -> Array:
         path = self._folder / Path(str(tensor["data_name"])).name
         return read(path, dtype=_type_of(tensor), shape=tensor["shape"]).array
+
+
+def _bias_last(keyword: tuple[str, Any]) -> tuple[bool, str]:
+    return keyword[0] == "bias", keyword[0]
+
+
+def _product(operator: str, attributes: dict[str, Any], tensors: list[dict[str, Any]]) -> Kernel:
+    for name, value in attributes.items():
+        if value is not None:
+            raise LabError(f"the attribute {name}={value!r:.60} is not emulated")
+    if any(len(tensor["shape"]) < 2 for tensor in tensors[:2]):
+        raise LabError("a product with a vector is not emulated")
+    return _PRODUCTS[operator]
 
 
 def _is_tensor(item: Any) -> bool:

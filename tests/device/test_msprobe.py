@@ -95,3 +95,22 @@ def test_softmax_is_checked_only_where_its_axis_is_known(dump):
     shown = lab("check", dump(calls)).stdout
     assert "1 passed" in shown
     assert shown.count("does not say which axis") == 2
+
+
+@pytest.mark.parametrize("dtype", ["fp16", "bf16", "fp32"])
+def test_products_of_matrices(dump, dtype):
+    shapes = (2, 3, 64), (5, 64), (5,)
+    x, weight, bias = (pl.inputs.normal(1, seed=n).array(dtype, shape) for n, shape in enumerate(shapes))
+    product = x.astype(np.float32) @ weight.astype(np.float32).T
+    plain, biased = (own.astype(x.dtype) for own in (product, product + bias.astype(np.float32)))
+    path = dump(
+        {
+            "Tensor.__matmul__.0.forward": ([x, weight.T], {}, plain),
+            "Functional.linear.0.forward": ([x, weight, None], {}, plain),
+            "Functional.linear.1.forward": ([x], {"bias": bias, "weight": weight}, biased),
+            "Functional.linear.2.forward": ([x, weight, bias], {}, plain),
+            "Torch.matmul.0.forward": ([x, weight[0]], {}, plain[..., 0]),
+        }
+    )
+    calls = lab_json("check", path, status=1)["calls"]
+    assert [call["status"] for call in calls] == [*["passed"] * 3, "failed", "not checked"]
