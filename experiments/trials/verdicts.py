@@ -139,7 +139,7 @@ def trial(seeds, families):
 
 
 if __name__ == "__main__":
-    seeds, counts = range(*map(int, sys.argv[1:] or (2000, 2030))), Counter()
+    seeds, counts = range(*map(int, sys.argv[1:] or (3000, 3030))), Counter()
     for size, families in (("many outputs", FAMILIES), ("few sums", FEW_SUMS)):
         for kind, description, verdict in trial(seeds, families):
             counts[size, kind, verdict] += 1

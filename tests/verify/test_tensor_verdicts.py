@@ -174,6 +174,22 @@ def test_a_narrower_format_is_no_luck():
     assert (v.fixed, v.verdict, "narrower format" in v.reason) == (1, "regressed", True)
 
 
+def test_a_narrower_sum_is_no_luck():
+    wide = pl.kernel(lambda m, x: (x * x + 1).astype("fp32").sum(axis=-1).astype("fp16"))
+    narrow = pl.kernel(lambda m, x: (x * x + 1).sum(axis=-1))
+    assert pl.verify(wide, narrow, inputs=(drawn("fp16", 16, 2048),)).verdict == "regressed"
+
+
+def test_an_early_cast_is_no_luck_in_few_rows():
+    @pl.kernel
+    def shares(m, x, through="fp32"):
+        wide = x.astype("fp32")
+        return (wide / wide.sum(axis=-1, keepdims=True).astype(through).astype("fp32")).astype("fp16")
+
+    inputs = (abs(drawn("fp16", 2, 256)) + np.float16(1),)
+    assert pl.verify(shares, shares.bind(through="fp16"), inputs=inputs).verdict == "regressed"
+
+
 def test_another_mode_is_no_luck():
     @pl.kernel
     def mean(m, x, algo=None):

@@ -181,7 +181,7 @@ def find_changes(
             lucky.size,
             luck.departed,
             Changes(*totals).changed * luck.narrows,
-            *yardstick.row_shifts(steps[2], luck.is_one_row),
+            *yardstick.row_shifts(steps[2], luck),
             *most_steps,
             *chain(*zip(*(yardstick.maxima(side + own, steps[own]) for own in (0, 1)), strict=True)),
         )

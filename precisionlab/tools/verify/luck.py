@@ -8,7 +8,7 @@ import numpy as np
 
 from precisionlab.chip.chip import Chip
 from precisionlab.chip.inlining import inlined
-from precisionlab.formats.format import Array
+from precisionlab.formats.format import FP32, Array
 from precisionlab.inputs.random import words
 from precisionlab.program.builder import Builder
 from precisionlab.program.kernel import Kernel
@@ -20,7 +20,14 @@ from precisionlab.reference.real_form import real_form
 from precisionlab.reference.rounded import round_enclosure
 from precisionlab.run.job import Job
 from precisionlab.run.scored import ScoredBlock, Side, paired_names
-from precisionlab.tools.verify.verdict import FEW, FEW_FOR_RARE_FAULTS, Changes, judge
+from precisionlab.tools.verify.verdict import (
+    FEW,
+    FEW_FOR_RARE_FAULTS,
+    SIGNIFICANCE,
+    Changes,
+    judge,
+    sign_test,
+)
 from precisionlab.tools.verify.yardstick import Luck, Yardstick
 
 _SHUFFLES = 32
@@ -30,8 +37,11 @@ _SUMS = ("reduce_sum", "whole_reduce_sum", "block_reduce_sum", "atomic_add", "ma
 
 def may_be_luck(changes: Changes) -> bool:
     """Whether the verdict is worth the many runs that a second look takes."""
-    doubted = changes.compared < FEW_FOR_RARE_FAULTS or judge(changes, elementwise=False)[0] == "regressed"
-    return bool(changes.changed) and not changes.became_fatal and doubted
+    if not changes.changed or changes.became_fatal:
+        return False
+    verdict = judge(changes, elementwise=False)[0]
+    by_rows_alone = verdict == "equivalent" and sign_test(changes.better, changes.worse) < SIGNIFICANCE
+    return changes.compared < FEW_FOR_RARE_FAULTS or verdict == "regressed" or by_rows_alone
 
 
 def _with_terms_shuffled(program: Program, seed: int) -> Program:
@@ -51,10 +61,18 @@ def _with_terms_shuffled(program: Program, seed: int) -> Program:
 
 
 def _precisions(program: Program, chip: Chip) -> set[object]:
-    """The formats that it computes in, and the ways in which it casts, multiplies matrices and divides."""
+    """The ways in which it casts, multiplies matrices and divides, and what it rounds to less than fp32."""
     entries = chip.entries_of(program)
     ways = (entry for entry in entries if entry.op in (*ALGO_OPS, "cast", "matmul"))
-    return {*ways, *(entry.result for entry in entries)}
+    narrow = (entry for entry in entries if entry.result is not FP32 and entry.bound != "exact")
+    # A sum may be split into parts, which are then added in its format.
+    sums = {(op, entry.result) for entry in entries if entry.op in _SUMS for op in ("sum", "add")}
+    return {*ways, *sums, *((entry.op, entry.result) for entry in narrow if entry.op not in _SUMS)}
+
+
+def _narrowed_elements(program: Program) -> int:
+    casts = (instr for instr in program.steps.values() if instr.op == "cast")
+    return sum(math.prod(instr.shape) for instr in casts if instr.format.width < instr.source.width)
 
 
 def _fewest_bits(program: Program, chip: Chip) -> int:
@@ -91,10 +109,10 @@ class FewSums(NamedTuple):
         gap = yardstick.steps_of(new) - yardstick.steps_of(old)
         output = scored.output(name)
         if (gap == 0).all():
-            if not _precisions(self.after, self.chip) <= _precisions(self.before, self.chip):
-                return None
+            if not self._rounds_alike():
+                return Luck(rows="apart")
             is_one_row = len(output.shape) == 1 and output.shape[0] > self.fewest_results
-            return Luck(self._reach(scored, name, yardstick), is_one_row)
+            return Luck(self._reach(scored, name, yardstick), "one" if is_one_row else None)
         # A constant that is written with fewer digits moves many values by a step, and tiny ones by more.
         departs = gap > tolerance + 2
         if departs.any() and (is_few or np.mean(gap != 0) < _RARE):
@@ -102,6 +120,11 @@ class FewSums(NamedTuple):
             noise = yardstick.steps_of(output.sides[1].values, new)
             return Luck(departed=int(np.sum(departs & (noise <= 2 * self._reach(scored, name, yardstick)))))
         return None
+
+    def _rounds_alike(self) -> bool:
+        before, after = (inlined(own, self.chip) for own in (self.before, self.after))
+        has_no_new_way = _precisions(after, self.chip) <= _precisions(before, self.chip)
+        return has_no_new_way and _narrowed_elements(after) == _narrowed_elements(before)
 
     def _exact_values(
         self, program: Program, scored: ScoredBlock, name: str, yardstick: Yardstick

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -30,8 +30,8 @@ class Luck(NamedTuple):
 
     reach: Array | None = None
     """Where only the order of sums has changed: each output's most steps in other orders of the old ones."""
-    is_one_row: bool = False
-    """Whether the outputs of a vector share a sum."""
+    rows: Literal["one", "apart"] | None = None
+    """`one`: a vector's outputs share a sum. `apart`: the change is no reordering, so each output counts."""
     departed: int = 0
     """As in Changes."""
     narrows: bool = False
@@ -148,12 +148,11 @@ class Yardstick:
         before, after = (self._relative_errors(own, places) for own in (side, side + 1))
         return np.asarray(places[after < before + _HARDLY * 2.0**-self._format.fraction_bits])
 
-    def row_shifts(self, gains: Array, is_one_row: bool) -> tuple[int, int]:
+    def row_shifts(self, gains: Array, luck: Luck) -> tuple[int, int]:
         """`rows_moved` and `row_squares` of Changes, from 1 for each better output and -1 for each worse."""
         shape = self._scored.shape
-        if not is_one_row and (
-            len(shape) < 2 or not self._row_length or shape[-1] == 1
-        ):  # such as one sum of each row
+        has_rows = len(shape) > 1 and self._row_length and shape[-1] != 1  # unlike one sum of each row
+        if luck.rows == "apart" or not (has_rows or luck.rows == "one"):
             return 0, 0
         rows = gains.reshape(-1, self._row_length)
         return int(rows.any(axis=1).sum()), int(np.square(rows.sum(axis=1)).sum())
