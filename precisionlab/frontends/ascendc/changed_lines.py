@@ -15,7 +15,7 @@ RAN, IDLE = "ran", "idle"
 # Any other state is the reason why a line cannot be judged.
 _HOST = "host code"
 _COMPILE_TIME = "decided at compile time"
-_PARTLY = "only a part of the statement ran"
+_PARTLY = "a part of the statement may not have run"
 _SYNCHRONISATION = "synchronisation"
 _NO_CODE = "no machine code of its own"
 
@@ -143,7 +143,9 @@ class _Run:
         if piece.kind == "bracket" or _JUMP.match(piece.text):
             return self._of_jump(name, piece, idle)
         if code := self._code(name, piece):
-            if len(code) > 1 and piece.kind == "statement" and _BRANCHES.search(piece.text):
+            # A compiler may choose between the two values of `?:` with no branch.
+            is_open = "?" in piece.text or (False in code and _BRANCHES.search(piece.text))
+            if True in code and piece.kind == "statement" and is_open:
                 return _PARTLY
             return RAN if True in code else idle
         if piece is function or piece.parent is None:
