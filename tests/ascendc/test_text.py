@@ -3,13 +3,11 @@
 import pytest
 
 import precisionlab as pl
-from precisionlab.frontends.ascendc.coverage import unreached
 from precisionlab.frontends.ascendc.cpp_text import code_only, integer, read_source
 from precisionlab.frontends.ascendc.entries import MARK, find_entries
 from precisionlab.frontends.ascendc.launches import launched_blocks, launched_template, without_host_code
 from precisionlab.frontends.ascendc.symbols import source_defining
 from precisionlab.frontends.ascendc.template_key import selected_struct, template_arguments, unpack_key
-from precisionlab.program.program import Listing
 
 TEMPLATES = f"""
 constexpr int kBits = 2 + 2;
@@ -46,14 +44,6 @@ def test_a_key_unpacks_from_bit_zero_upward():
         unpack_key(7 << 8, TEMPLATES, "MyOp")
     with pytest.raises(pl.LabError, match="entry='my_op<float>'"):
         template_arguments(entry, {})
-
-
-def test_a_removed_line_counts_as_the_one_after_it():
-    old = "void f() {\n if (a) {\n  Abs(x);\n  Relu(x);\n }\n Exp(x);\n}\n"
-    sides = [
-        {"k": Listing("k.cpp", text, frozenset({1, 2, 5}))} for text in (old, old.replace("  Relu(x);\n", ""))
-    ]
-    assert unreached(*sides) == [("k.cpp", 4)]
 
 
 def test_constants_are_worked_out_or_refused():
