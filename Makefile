@@ -9,6 +9,9 @@ CPP_FILES = $(shell find precisionlab experiments/ascendc -name '*.h' -o -name '
 report: .venv/base.stamp
 	$(BIN)/precisionlab run --out reports/standard
 
+# Many tests start Python anew, which takes several times as long without bytecode.
+test: export PYTHONDONTWRITEBYTECODE :=
+test: export PYTHONPYCACHEPREFIX := $(CURDIR)/.venv/bytecode
 test: .venv/dev.stamp .venv/compiler.stamp
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --quiet
 
@@ -28,7 +31,7 @@ nightly: .venv/base.stamp
 
 bench: .venv/dev.stamp .venv/compiler.stamp
 	set -e; for name in sweep binades emulation references operators rows investigate scaling check \
-		first_verdict recording; do \
+		matmul startup first_verdict recording; do \
 		$(BIN)/python experiments/benchmarks/$$name.py; done
 
 atlas: .venv/base.stamp

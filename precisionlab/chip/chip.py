@@ -11,7 +11,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from precisionlab.chip import integers, matrix, routines, tiled
-from precisionlab.chip.calibration import Calibration, Capture, as_calibration
 from precisionlab.chip.casts import KEEP_NAN, converter
 from precisionlab.chip.inlining import formula_of
 from precisionlab.chip.library import FORMULAS
@@ -35,6 +34,9 @@ from precisionlab.program.moves import VIEWS, moved
 from precisionlab.program.ops import OPS
 from precisionlab.program.options import BITWISE_OPS
 from precisionlab.program.program import Instr, Program
+
+if TYPE_CHECKING:
+    from precisionlab.chip.calibration import Calibration, Capture
 
 _SETTINGS = ("name", "intrinsic", "saturate", "cores", "calibration")
 _ENTRIES: WeakKeyDictionary[Program, dict["Chip", list[Entry]]] = WeakKeyDictionary()
@@ -69,7 +71,7 @@ class Chip(metaclass=_ChipType):
     name: str
     saturate: bool
     cores: int
-    calibration: Calibration | None
+    calibration: "Calibration | None"
     profile: Profile
     models: Models
     """The model that each primitive really runs under."""
@@ -82,9 +84,13 @@ class Chip(metaclass=_ChipType):
         intrinsic: Intrinsic | None = None,
         saturate: bool = False,
         cores: int = 64,
-        calibration: Calibration | str | os.PathLike[str] | None = None,
+        calibration: "Calibration | str | os.PathLike[str] | None" = None,
     ) -> None:
-        measured = None if calibration is None else as_calibration(calibration)
+        measured = None
+        if calibration is not None:
+            from precisionlab.chip.calibration import as_calibration  # it loads pydantic
+
+            measured = as_calibration(calibration)
         profile = get_profile(name if name is not None else measured.chip if measured else "ascend950")
         if measured and get_profile(measured.chip) is not profile:
             raise LabError(f"the calibration was measured on {measured.chip}, not on {profile.name}")
@@ -274,7 +280,7 @@ class Chip(metaclass=_ChipType):
             levels.add("measured" if captured and all(captured) else entry.evidence)
         return result
 
-    def capture_for(self, entry: Entry) -> Capture | None:
+    def capture_for(self, entry: Entry) -> "Capture | None":
         capture = (
             None if self.calibration is None else self.calibration.captures.get((entry.op, entry.format.name))
         )
@@ -368,7 +374,7 @@ def _routine(
     return converter(entry, chosen, signed_zero=profile.signed_whole_zero)
 
 
-def _overridden(routine: Routine, capture: Capture, captured: list[bool]) -> Routine:
+def _overridden(routine: Routine, capture: "Capture", captured: list[bool]) -> Routine:
     def run(*codes: Array) -> Array:
         results = routine(*codes)
         captured.append(capture.override(codes, results))

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import gc
+import importlib
 import json
 import math
 import sys
@@ -48,6 +50,17 @@ def command(name: str, summary: str, **settings: Any) -> Callable[[Callable[...,
         COMMANDS[name] = with_json(click.command(name, short_help=summary, **settings)(run))
 
     return register
+
+
+def load_lab() -> None:
+    """Import what every measurement needs. It lasts, so Python need not search it for garbage ever again."""
+    if "numba" not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module("precisionlab.run.job")
+            gc.freeze()
+        finally:
+            gc.enable()
 
 
 def _finite(data: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from precisionlab.cli import options as shared
-from precisionlab.cli.command import Outcome, command
+from precisionlab.cli.command import Outcome, command, load_lab
 from precisionlab.cli.input_flags import input_options, pop_inputs
 from precisionlab.cli.options import PATH
 
@@ -59,8 +59,9 @@ def _eval(
     An operand is a bit pattern (0x3F800000), a decimal, a hex float (0x1.8p+1), inf or nan, or several of
     them separated by commas.
     """
+    load_lab()
     from precisionlab.suite.evaluation import evaluate
-    from precisionlab.suite.report.commands import evaluation_view
+    from precisionlab.suite.report.evaluation import evaluation_view
     from precisionlab.suite.sources import Sources
 
     sources = Sources()
@@ -93,6 +94,7 @@ def _sweep(
     **flags: Any,
 ) -> Outcome:
     """Measure SUBJECT (an op, FILE.py:NAME or MODULE:NAME) against its certified reference."""
+    load_lab()
     from precisionlab.core.validation import validated
     from precisionlab.suite.cases import Case
     from precisionlab.suite.report.commands import sweep_data, sweep_view

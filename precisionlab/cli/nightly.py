@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from precisionlab.cli import options as shared
-from precisionlab.cli.command import Outcome, command
+from precisionlab.cli.command import Outcome, command, load_lab
 from precisionlab.cli.options import PATH
 
 table_options = shared.together(
@@ -68,6 +68,7 @@ def _run(
     Writes index.html, results.json, junit.xml, summary.md and cases.csv. Run again with the same --out,
     an interrupted run goes on from its finished blocks. A suite may name code to run: trust it as a script.
     """
+    load_lab()
     from precisionlab.suite.baseline import read_baseline
     from precisionlab.suite.report.folder import RUN_FILES, clear_folder, prepare_folder, write_report
     from precisionlab.suite.report.summaries import review_view

@@ -60,6 +60,17 @@ class Summaries:
         return replace(self._partial, summaries=summaries)
 
 
+class Uncounted(Summaries):
+    """For a caller that needs only a Result's setup. It spares compiling the loops that count."""
+
+    def count(self, output: ScoredOutput) -> None:
+        formats = {output.name: output.sides[self._side].format.name}
+        self._partial = self._partial.merged(Partial({output.name: Summary()}, formats))
+
+    def outcome(self) -> Partial:
+        return self._partial
+
+
 def _round_trip(scored: ScoredBlock, side: int) -> RoundTrip:
     """Nothing, unless the reference is a quantiser's definition and the side has all its outputs."""
     dequantise = getattr(scored.layout.reference, "round_trip", None)

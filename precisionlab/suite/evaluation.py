@@ -10,7 +10,8 @@ from precisionlab.formats.bits import exact_numbers, hex_of, parse_value
 from precisionlab.formats.format import Array, Format, get_format
 from precisionlab.program.kernel import Kernel
 from precisionlab.run.job import Job
-from precisionlab.tools.sweep import run_job
+from precisionlab.run.loop import reduce_job
+from precisionlab.run.summaries import Uncounted
 
 MOST_OUTPUTS = 4096
 
@@ -26,7 +27,7 @@ def evaluate(subject: Any, texts: Sequence[str], dtype: str, *, chip: Any, refer
     if max(operand.size for operand in operands) > MOST_OUTPUTS:
         raise LabError(f"eval takes up to {MOST_OUTPUTS} values an operand; use sweep for more")
     job = Job(subject, inputs=operands, chip=chip, reference=reference)
-    result = next(iter(run_job(job, threads=1).values()))
+    result = next(iter(job.results(reduce_job(job, Uncounted, threads=1)).values()))
     return {
         "subject": result.setup.subject,
         "chip": result.setup.chip,

@@ -13,7 +13,6 @@ from precisionlab.catalog.references import REFERENCES
 from precisionlab.catalog.registry import CATALOGUE, named_reference, op
 from precisionlab.core.errors import LabError
 from precisionlab.frontends.golden import Golden, golden
-from precisionlab.io.loading import load
 from precisionlab.program.kernel import Kernel
 from precisionlab.suite.failures import USER_MODULE, describe_failure, nearest
 
@@ -75,6 +74,8 @@ class Sources:
                 raise LabError("reference_as says how to read a reference, and none is given")
             return None
         if names_values(name):
+            from precisionlab.io.loading import load
+
             return Golden(load(path := self.path(name.strip())), name=path.name)
         if is_ascendc(name):
             return self.subject(name)

@@ -1,6 +1,6 @@
-"""What `accept`, `sweep`, `replay`, `eval` and `check` show."""
+"""What `accept`, `sweep`, `replay` and `check` show."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,6 @@ from precisionlab.scoring.statistics import Element, elements_table
 from precisionlab.suite.comparison import Change
 from precisionlab.suite.report.summaries import report_line
 from precisionlab.suite.results import CaseResult, Results
-from precisionlab.views.text import number
 from precisionlab.views.view import Marked, Plot, Table, View
 
 if TYPE_CHECKING:
@@ -81,31 +80,6 @@ def replay_data(elements: Sequence["Replayed"]) -> dict[str, Any]:
         for e in elements
     ]
     return {"same": all(element.same for element in elements), "elements": rows}
-
-
-def evaluation_view(found: Mapping[str, Any]) -> View:
-    operands = {
-        f"x{place}": ", ".join(map("{} ({!r})".format, operand["bits"], operand["values"]))
-        for place, operand in enumerate(found["operands"])
-    }
-    outputs = []
-    for row in found["outputs"]:
-        error = "" if row["ulp"] is None else f"{number(row['ulp'])} ULP, {row['steps']:,} step(s), "
-        facts = {
-            "result": f"{row['got']} ({row['value']!r})",
-            "rounded": f"{row['want']} ({row['want_value']!r})",
-            "exact": row["exact"] if isinstance(row["exact"], str | int) else f"{row['exact']:.15g}",
-            "error": error + row["class"],
-        }
-        outputs.append(View(f"{row['output']}[{row['index']}]" if len(found["outputs"]) > 1 else "", facts))
-    bounds = "; ".join(f"{op}: {bound}" for op, bound in found["bounds"].items())
-    summary = [f"reference: {found['reference']}"]
-    summary += [f"evidence: {found['evidence']}" + (f" (documented bound of {bounds})" if bounds else "")]
-    if found["evidence"] == "modelled":
-        summary.append("These bits are a stand-in's; a real chip may give others within the bound.")
-    return View(
-        " on ".join(filter(None, [found["subject"], found["chip"]])), operands, *outputs, summary=summary
-    )
 
 
 def check_view(checked: "Checked", most: int) -> View:
