@@ -48,6 +48,13 @@ def stable_sigmoid(x):
     return out
 
 
+@golden("4x6")
+def masked_by_a_result(x):
+    y = x * 0.3
+    y[y > 0.1] *= x[y > 0.1] + 1
+    return y
+
+
 @golden("2x5x8")
 def rotary(x):
     angles = np.arange(5)[:, None] * 10000 ** (-np.arange(0, 8, 2).astype(x.dtype) / 8)
@@ -138,6 +145,11 @@ one_liners(
         np.pad(x, 2, "reflect"),
         np.hstack([x, np.ones((3, 1))]),
     ),
+    rows=lambda x: (
+        np.apply_along_axis(lambda r: np.outer(r, r[:2]), 0, x),
+        np.isclose(x, 1, 0.5),
+        x.flat[3],
+    ),
     products=lambda x: (np.outer(x[0], x), np.tensordot(x, x, 2), np.einsum("ii", x @ x.T), np.inner(x, x)),
     others=lambda x: (np.polyval([0.1, 2, 3], x), np.round(x, 1), np.arctan2(x, x[::-1]), np.hypot(x, 0.1)),
 )
@@ -147,6 +159,18 @@ one_liners(
 def test_a_golden_agrees_with_numpy_in_float64(name):
     spec, function = GOLDENS[name]
     assert_agrees(pl.from_numpy(function), operands(spec), pl.golden(function))
+
+
+def test_masked_assignments_take_generated_inputs():
+    given = {"dtype": "fp16", "inputs": pl.inputs.exhaustive()}
+    traced = pl.sweep("sigmoid", reference=pl.from_numpy(stable_sigmoid), **given)
+    assert traced.classes == pl.sweep("sigmoid", **given).classes
+
+
+def mixes_masks(x):
+    y = x * 0.3
+    y[y > 0] = x[y < 0]
+    return y
 
 
 def test_special_values_follow_numpy():
@@ -187,6 +211,7 @@ def test_what_changes_the_meaning_is_noted():
     assert "already rounded to fp32" in notes(lambda x: x * x.dtype.type(0.1))
     assert "ran in fp32" in notes(lambda x: x.astype(np.float64) * 3)
     assert "rounds nothing" in notes(lambda x: x.astype(np.float16).astype(np.float32))
+    assert "Python number" in str(pl.sweep(pl.from_numpy(lambda x: x * float(x)), inputs=np.float32(2)))
     assert not notes(lambda x: x * np.float32(0.5))
 
 
@@ -210,6 +235,10 @@ def test_numpy_is_itself_for_other_threads_and_afterwards():
     [
         (lambda x: x if x.max() > 0 else -x, "branch"),
         (np.cbrt, "cbrt"),
+        (mixes_masks, "indexes"),
+        (lambda x: x[x * x > 1].sum(), "indexes"),
+        (lambda x: x[x * x > 1], "indexes"),
+        (lambda x: np.array([math.erf(v) for v in x.tolist()]), "needs the values"),
         (lambda x: np.sum(x, where=x > 0), "where"),
         (lambda x: x.astype(np.complex64).real, "complex64"),
         (lambda x: x.tobytes(), "tobytes"),

@@ -100,6 +100,12 @@ def batch_norm_training(x, weight, bias):
     return F.batch_norm(x, mean, variance, weight, bias, training=True), mean, variance
 
 
+@golden("4x3 4x3 3 +3")
+def batch_norm_grad(dy, x, weight, variance):
+    leaves = x.requires_grad_(), weight.requires_grad_()
+    return torch.autograd.grad(F.batch_norm(x, variance * 2, variance, weight), leaves, dy)
+
+
 @golden("4x6")
 def through_numpy(x):
     y = np.exp(x.detach().cpu().numpy())
@@ -167,6 +173,14 @@ one_liners("4x5 4<5", cross_entropy=F.cross_entropy, embedding=lambda table, ids
 one_liners(
     "4x5 4x5<3",
     indexed=lambda x, i: (x.gather(1, i), x.scatter_add(0, i, x), x.index_add(0, i[:, 0], x), x * (i + 1)),
+)
+one_liners(
+    "9x2 3<4",
+    ragged=lambda x, n: (
+        *x.tensor_split(n.cumsum(0))[:2],
+        x[:3].repeat_interleave(n, 0),
+        x[(x > 0).nonzero()[:, 0]],
+    ),
 )
 one_liners(
     "1x2x5x8 1x2x5x8 1x2x5x8",

@@ -59,7 +59,11 @@ class _Body:
                 trace.torch.tracing() if trace.torch else contextlib.nullcontext(),
             ):
                 result = self.function(*arguments, **keywords)
-        except Exception:
+        except Exception as error:
+            if trace.refusal is None and TracedArray.__name__ in str(error):
+                trace.refuse(
+                    f"it hands an array to code that needs its values ({str(error).splitlines()[0]})"
+                )
             if trace.refusal is None:
                 raise
         if trace.refusal is not None:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from precisionlab.formats.arrays import Shape
-from precisionlab.formats.format import Array
+from precisionlab.formats.format import Array, get_format
 from precisionlab.frontends.tracing import elementwise, reductions
+from precisionlab.frontends.tracing.masked import Masked
 from precisionlab.frontends.tracing.storage import Layout, Storage, reshaped
 from precisionlab.frontends.tracing.trace import FORMAT_OF, Content, Trace, is_float, known
 
@@ -82,30 +83,29 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
         strides = tuple(stride // places.itemsize for stride in places.strides)
         return TracedArray(storage, Layout(places.shape, strides, int(places.flat[0])))
 
+    def _mask(self, index: Any) -> Content | None:
+        is_mask = is_traced(index) and index.dtype == np.bool_ and index.shape == self.shape
+        return index.content if is_mask else None
+
     def __getitem__(self, index: Any) -> Any:
-        plain = as_index(self.storage.trace, index)
+        trace, mask = self.storage.trace, self._mask(index)
+        if mask and not mask.is_known and (trace.m.generated or not trace.readable(mask, as_index=True)):
+            return Masked(trace, self.copy(), mask)
+        plain = as_index(trace, index)
         return self.moved(lambda places: places[plain])
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        trace = self.storage.trace
-        content = content_of(trace, value)
+        trace, mask, is_masked = self.storage.trace, self._mask(index), type(value) is Masked
+        content = content_of(trace, value.under(mask) if is_masked else value)
         with trace.at_users_line():
-            if (
-                is_traced(index)
-                and index.dtype == np.bool_
-                and index.shape == self.shape
-                and not content.shape
-            ):
-                operands = index.content, trace.cast(content, self.dtype), self.content
-                if not all(x.is_known for x in operands):
-                    self.write(elementwise.apply(trace, "select", operands, self.dtype))
-                    return
-            if index is ... or (isinstance(index, slice) and index == slice(None)):
+            if mask and not mask.is_known and (is_masked or not content.shape):
+                operands = mask, trace.cast(content, self.dtype), self.content
+                self.write(elementwise.apply(trace, "select", operands, self.dtype))
+            elif index is ... or (isinstance(index, slice) and index == slice(None)):
                 self.write(content)
             else:
-                self.storage.put(
-                    np.asarray(self.storage.places_of(self.layout)[as_index(trace, index)]), content
-                )
+                places = self.storage.places_of(self.layout)[as_index(trace, index)]
+                self.storage.put(np.asarray(places), content)
 
     def write(self, content: Content) -> None:
         self.storage.write(self.layout, content)
@@ -129,6 +129,16 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
     mT = property(lambda self: self.swapaxes(-1, -2))
     real = property(lambda self: self)
 
+    @property
+    def flat(self) -> Any:
+        if not self.layout.is_row_major:
+            self.storage.trace.refuse(".flat of a transposed or sliced array is not covered")
+        return self.reshape(-1)
+
+    @property
+    def flags(self) -> Any:
+        return self.storage.places_of(self.layout).flags
+
     def flatten(self, order: Any = "C") -> Any:
         return self.reshape(-1, order=order).copy()
 
@@ -139,6 +149,8 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def astype(self, dtype: Any, *_order: Any, copy: bool = True, **_options: Any) -> "TracedArray":
         trace = self.storage.trace
+        # The vendor's NumPy types have the same codes as the lab's.
+        dtype = get_format(dtype).dtype if np.dtype(dtype).type.__module__ == "en_dtypes" else dtype
         if np.dtype(dtype) == self.dtype and not copy:
             return self
         with trace.at_users_line():
@@ -203,6 +215,8 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         trace, name = self.storage.trace, ufunc.__name__
+        if any(type(x) is Masked for x in operands):
+            return NotImplemented
         if method == "reduce" and name in _REDUCING:
             return getattr(np, _REDUCING[name])(*operands, **{"axis": 0, **options})
         if method != "__call__":

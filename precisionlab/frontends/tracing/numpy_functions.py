@@ -28,7 +28,7 @@ _VIEWS = (
     "moveaxis repeat rollaxis roll rot90 split squeeze swapaxes take take_along_axis tile transpose "
     "unstack vsplit delete atleast_1d atleast_2d atleast_3d"
 )
-_FILLING_WITH_ZEROS = ("diag", "tril", "triu")
+_FILLING_WITH_ZEROS = ("diag", "diagflat", "tril", "triu")
 _JOINS = ("hstack", "vstack", "dstack", "column_stack")
 _ABOUT_THE_TYPE = ("shape", "ndim", "size", "iscomplexobj", "isrealobj", "result_type", "can_cast")
 
@@ -204,6 +204,22 @@ def _diff(_trace: Trace, a: Any, n: int = 1, axis: int = -1) -> Any:
     return np.swapaxes(rows, axis, -1)
 
 
+def _isclose(
+    _trace: Trace, a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Any:
+    near = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b)
+    return near | (a == b) | (np.isnan(a) & np.isnan(b) & equal_nan)
+
+
+def _apply_along_axis(trace: Trace, func1d: Any, axis: int, arr: Any, *rest: Any, **options: Any) -> Any:
+    rows = np.moveaxis(arr, axis, -1)
+    outer, axis = rows.shape[:-1], axis % arr.ndim
+    results = as_traced(trace, [func1d(rows[index], *rest, **options) for index in np.ndindex(outer)])
+    inner = range(results.ndim - 1)
+    whole = results.reshape(outer + results.shape[1:])
+    return np.moveaxis(whole, [len(outer) + n for n in inner], [axis + n for n in inner])
+
+
 def _polyval(_trace: Trace, p: Any, x: Any) -> Any:
     return functools.reduce(lambda total, coefficient: total * x + coefficient, p, np.zeros_like(x))
 
@@ -280,6 +296,8 @@ FUNCTIONS |= {
     "nansum": lambda _trace, a, *rest, **options: np.sum(np.where(a == a, a, 0), *rest, **options),
     "average": _average,
     "diff": _diff,
+    "isclose": _isclose,
+    "apply_along_axis": _apply_along_axis,
     "polyval": _polyval,
     "linalg.norm": _norm,
     "trace": lambda _trace, a, offset=0, axis1=0, axis2=1: np.diagonal(a, offset, axis1, axis2).sum(-1),

@@ -94,7 +94,7 @@ def reduce(
 def running_sum(trace: Trace, x: Content, axis: int | None, dtype: Any) -> Content:
     if not is_float(dtype) and trace.on_chip and x.dtype != np.bool_:
         trace.refuse("it takes running sums of integers, which the emulated chips cannot")
-    return trace.result(trace.m.cumsum(trace.whole(x, FP32), axis=axis if x.shape else None), dtype)
+    return trace.result(trace.m.cumsum(trace.whole(x, FP32), axis=axis), dtype)
 
 
 def softmax(trace: Trace, x: Content, axis: int, dtype: Any) -> Content:

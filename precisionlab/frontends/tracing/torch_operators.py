@@ -182,6 +182,16 @@ def _addmm(call: Call, addend: Content, a: Content, b: Content, beta: float = 1,
     )
 
 
+def _cumsum(call: Call, x: Content, dim: int, dtype: Any = None) -> Content:
+    if not x.shape:
+        return call.trace.cast(x, call.dtypes[0])
+    return reductions.running_sum(call.trace, x, dim, call.dtypes[0])
+
+
+def _of_indices(call: Call, x: Content, **options: Any) -> Content:
+    return known(call.op(call.as_index(x), **options).numpy())
+
+
 def _softmax(call: Call, x: Content, dim: int, _half_to_float: bool = False) -> Content:
     return reductions.softmax(call.trace, x, dim, call.dtypes[0])
 
@@ -210,8 +220,8 @@ _MOVES: dict[str, Callable[..., Any]] = {
     "scatter_add": _scatter_add,
     "embedding": _embedding,
 }
-SELF_TYPED = frozenset(_MOVES)
-"""Their result has the type of their first argument. They are checked as they run on the real indices."""
+SELF_TYPED = frozenset([*_MOVES, "nonzero", "repeat_interleave"])
+"""They need no type but their first argument's, and torch checks them as they run on the real indices."""
 
 OPERATORS: dict[str, Callable[..., Any]] = {
     **{own: _elementwise(name) for own, name in elementwise.spellings("torch").items()},
@@ -247,7 +257,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "min": _reduction("min", "argmin"),
     "var_mean": _reduction("var", "mean"),
     "std_mean": _reduction("std", "mean"),
-    "cumsum": lambda call, x, dim, dtype=None: reductions.running_sum(call.trace, x, dim, call.dtypes[0]),
+    "cumsum": _cumsum,
+    "nonzero": _of_indices,
+    "repeat_interleave": _of_indices,
     "_softmax": _softmax,
     "cat": _cat,
     "addmm": _addmm,

@@ -99,6 +99,9 @@ class Tensors:
         storage, layout = self.place_of(thing)
         return storage.read(layout)
 
+    def numbers(self, thing: Any) -> Any:
+        return self.trace.read(self.content(thing), as_index=True).tolist() if _is_tensor(thing) else thing
+
     def is_known(self, tensor: Any) -> bool:
         return self.place_of(tensor)[0].is_known
 
@@ -160,6 +163,10 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
             return array if name == "numpy" else getattr(array, name)(*arguments[1:])
         if name == "item" and not trace.readable(tensors.content(arguments[0])):
             return arguments[0].detach().reshape(()).clone()
+        if name in ("__dlpack__", "__reduce_ex__", "apply_", "map_") and not tensors.is_known(arguments[0]):
+            trace.refuse(f"it hands a tensor's memory to other code ({name})")
+        if name == "tensor_split":  # it reads its indices straight from their memory
+            arguments[1:], options = mapped(tensors.numbers, (arguments[1:], options))
         if name == "new_tensor":
             return tensors.create(torch.tensor, arguments[1], **{"dtype": arguments[0].dtype, **options})
         if name == "__setitem__" and isinstance(arguments[2], float | int):

@@ -29,7 +29,7 @@ from precisionlab.formats.format import (
     Format,
 )
 from precisionlab.program.machine import Machine
-from precisionlab.program.program import Instr, ancestors, extract
+from precisionlab.program.program import Instr, ancestors, extract, is_data
 from precisionlab.program.sites import call_site
 from precisionlab.program.value import Value, is_number
 from precisionlab.reference.enclosure import Enclosure
@@ -195,9 +195,10 @@ class Trace:
         if x.is_known:
             return True
         steps = [self.m.instructions[number] for number in ancestors(self.m.instructions, [x.data.number])]
-        arrays = (
-            own for own in steps if own.kind == "input" and own.format.is_float and math.prod(own.shape) > 1
-        )
+        floats = [own for own in steps if own.format.is_float and (own.kind == "input" or is_data(own))]
+        if not floats and not is_float(x.dtype):
+            return True
+        arrays = (own for own in floats if own.kind == "input" and math.prod(own.shape) > 1)
         return not any(map(_may_round, steps)) and (as_index or not any(arrays))
 
     def read(self, x: Content, *, as_index: bool = False) -> Array:
@@ -215,6 +216,11 @@ class Trace:
             for number in ancestors(self.m.instructions, [x.data.number])
             if (instr := self.m.instructions[number]).kind == "input"
         }
+        if not as_index and any(is_float(data.dtype) for data in inputs.values()):
+            self.m.note(
+                f"{self.name} reads an input as a Python number. What Python computes from it counts as a "
+                "constant, rounded to float64."
+            )
         operands = [inputs.get(position) for position in range(max(inputs, default=-1) + 1)]
         part = extract(self.m.instructions, {"values": x.data.number})
         enclosure = Enclosure.of(real_form(part, operands))
