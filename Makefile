@@ -31,7 +31,7 @@ nightly: .venv/base.stamp
 
 bench: .venv/dev.stamp .venv/compiler.stamp
 	set -e; for name in sweep binades emulation references operators rows investigate scaling check \
-		matmul startup first_verdict recording; do \
+		matmul startup first_verdict recording layers; do \
 		$(BIN)/python experiments/benchmarks/$$name.py; done
 
 atlas: .venv/base.stamp

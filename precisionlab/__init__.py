@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from precisionlab.tools.error_map.tool import error_map as error_map
     from precisionlab.tools.explain.tool import explain as explain
     from precisionlab.tools.hunt.tool import hunt as hunt
+    from precisionlab.tools.layers.tool import layers as layers
     from precisionlab.tools.sweep import measure as measure
     from precisionlab.tools.sweep import sweep as sweep
     from precisionlab.tools.trace.tool import trace as trace
@@ -57,6 +58,7 @@ _HOMES = {
     "hunt": "tools.hunt.tool",
     "explain": "tools.explain.tool",
     "kernel": "program.kernel",
+    "layers": "tools.layers.tool",
     "load": "io.loading",
     "measure": "tools.sweep",
     "op": "catalog.registry",

@@ -26,6 +26,8 @@ def path_of(page):
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "experiments").symlink_to(ROOT / "experiments")
+    if "\nimport torch\n" in page.read_text(encoding="utf-8"):
+        pytest.importorskip("torch")
     for shown, output in follow(page, is_tutorial=False):
         assert is_excerpt(shown, output), output
 

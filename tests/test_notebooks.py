@@ -1,5 +1,6 @@
 """Each notebook runs from top to bottom, draws, and comes to its conclusion."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import nbformat
@@ -16,11 +17,23 @@ CONCLUSIONS = {
     "6-summation-order": "The worst order is sequential",
     "7-quantisers": "Rounding twice puts 2.0% of the codes off by one",
     "8-ascend-c-source": "Under every primitive model the change is fixed:",
+    "9-distilgpt2-layers": "Rsqrt hurts most in ln_f",
 }
+
+
+def require_model(name):
+    if not (find_spec("torch") and find_spec("transformers")):
+        pytest.skip("it needs torch and transformers")
+    try:
+        pytest.importorskip("huggingface_hub").hf_hub_download(name, "model.safetensors")
+    except OSError as error:
+        pytest.skip(f"{name} cannot be downloaded: {error}")
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook(path, tmp_path, monkeypatch):
+    if "distilgpt2" in path.stem:
+        require_model("distilbert/distilgpt2")
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "notebooks are stored without outputs"
     monkeypatch.delenv("MPLBACKEND")

@@ -93,6 +93,16 @@ class Kernel:
             and name not in self.options
         )
 
+    @property
+    def signature(self) -> inspect.Signature:
+        """Without the machine."""
+        return self._signature
+
+    @property
+    def chosen(self) -> Mapping[str, Any]:
+        """The options that the user bound, and that are not just defaults."""
+        return self.options
+
     def accepts(self, option: str) -> bool:
         parameters = self._signature.parameters
         return option in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())

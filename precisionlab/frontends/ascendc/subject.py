@@ -144,6 +144,10 @@ class SourceKernel(Kernel):
             ]
         )
 
+    @property
+    def chosen(self) -> Mapping[str, Any]:
+        return self._given
+
     def accepts(self, option: str) -> bool:
         return option in self._attributes
 

@@ -1,10 +1,11 @@
-"""Bars, one for each call site."""
+"""Bars, one for each call site or layer."""
 
 import numpy as np
 
 from precisionlab.views.plots.style import (
     BLUE,
     ORANGE,
+    VERMILION,
     Axes,
     Canvas,
     Columns,
@@ -84,3 +85,26 @@ def _callers(stack: str) -> str:
     """The lines of the nearest callers, innermost first."""
     lines = [call.rpartition(":")[2] for call in stack.split(" > ")[-2:-5:-1]]
     return f"\nfrom {', '.join(lines)}" if lines else ""
+
+
+def layer_bars(canvas: Canvas, table: Columns, most: int) -> Axes:
+    """From `layer`, `type`, `effect` and `rel_l2`, largest effect first. Infinite ones reach the edge."""
+    rows = table[table["effect"] > 0].head(most)
+    ax = canvas.open((7.0, 2.8 + 0.26 * len(rows)))
+    effects, own, places = column(rows, "effect"), column(rows, "rel_l2"), np.arange(len(rows))
+    sizes = np.concatenate([effects, own])
+    finite = sizes[np.isfinite(sizes)] if np.isfinite(sizes).any() else np.ones(1)
+    least, edge = 10.0 ** np.floor(np.log10(finite.min() / 1.5)), finite.max() * 3
+    for shown, colour, label in (
+        (np.isfinite(effects), BLUE, "effect on the model's output"),
+        (np.isinf(effects), VERMILION, "output not finite"),
+    ):
+        if shown.any():
+            ax.barh(places[shown], np.minimum(effects, edge)[shown], 0.7, color=colour, label=label)
+    if len(rows):
+        ax.plot(own, places, "D", color=ORANGE, markersize=5, label="the layer's own error")
+    names = [literal(f"{name} ({kind})") for name, kind in zip(rows["layer"], rows["type"], strict=True)]
+    ax.set_yticks(places, names, fontsize=8)
+    ax.set(xscale="log", xlim=(least, edge), ylim=(max(len(rows), 1) - 0.4, -0.6))
+    ax.grid(axis="x", alpha=0.25)
+    return canvas.finish("relative L2 error", "", empty="" if len(rows) else "no layer changes the output")

@@ -1,0 +1,78 @@
+"""One call of one layer on the chip: traced from its own code, or as the user's kernel."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from precisionlab.chip.chip import Chip
+from precisionlab.chip.inlining import inlined
+from precisionlab.core.errors import LabError
+from precisionlab.formats.arrays import as_array
+from precisionlab.formats.format import Array
+from precisionlab.frontends.signatures import signature_of
+from precisionlab.frontends.tracing.kernel import from_torch
+from precisionlab.program.kernel import Kernel
+from precisionlab.program.marks import PADDING, UNDEFINED
+from precisionlab.run import subjects
+from precisionlab.tools.layers.model_runs import Inputs, is_float
+
+_EPSILONS = ("eps", "epsilon", "variance_epsilon")
+
+
+class Emulated(NamedTuple):
+    outputs: list[Array]
+    evidence: str
+    notes: tuple[str, ...] = ()
+
+
+def as_written(module: Any, call: Inputs, chip: Chip) -> Emulated:
+    def forward(*tensors: Any) -> Any:
+        return call.with_tensors(tensors).given_to(module)
+
+    forward.__name__ = type(module).__name__
+    return _run(from_torch(forward), call.tensors, chip)
+
+
+def replaced(module: Any, call: Inputs, chip: Chip, subject: Any) -> Emulated:
+    """The subject gets the layer's inputs, then its parameters, then its buffers: as many as it takes."""
+    tensors = [*call.tensors, *module.parameters(), *filter(is_float, module.buffers())]
+    if not isinstance(subject, Kernel):
+        operands = list(map(as_array, tensors[: _most_inputs(signature_of(subject))]))
+        return Emulated(list(subjects.call(subject, operands).arrays.values()), "none")
+    settings = {name: x for name, x in _settings(module).items() if name not in subject.chosen}
+    kernel = subject.bind(**{name: x for name, x in settings.items() if subject.accepts(name)})
+    if len(kernel.input_names) > len(tensors):
+        raise LabError(
+            f"{kernel.name} needs {', '.join(kernel.input_names)}, but the layer has only {len(tensors)} "
+            "tensor(s): its inputs, parameters and buffers"
+        )
+    return _run(kernel, tensors[: _most_inputs(kernel.signature, kernel.options)], chip)
+
+
+def _settings(module: Any) -> dict[str, Any]:
+    own = {name: x for name, x in vars(module).items() if isinstance(x, int | float | str) and name[0] != "_"}
+    del own["training"]
+    return own | {spelling: own[name] for name in _EPSILONS if name in own for spelling in ("eps", "epsilon")}
+
+
+def _most_inputs(signature: inspect.Signature, bound: Mapping[str, Any] = {}) -> int | None:
+    """An optional input is one whose default is None. None stands for any number."""
+    count = 0
+    for own in signature.parameters.values():
+        if own.kind is own.VAR_POSITIONAL:
+            return None
+        if own.kind > own.POSITIONAL_OR_KEYWORD or own.name in bound or own.default not in (None, own.empty):
+            break
+        count += 1
+    return count
+
+
+def _run(kernel: Kernel, tensors: list[Any], chip: Chip) -> Emulated:
+    arrays = list(map(as_array, tensors))
+    program = kernel.trace(chip, arrays).program
+    run, outputs = chip.run_program(program, arrays), list[Array]()
+    for values, marks in run.outputs.values():
+        if marks is not None and (marks & UNDEFINED != 0)[marks & PADDING == 0].any() and not outputs:
+            raise LabError(f"{kernel.name} leaves some of its output unwritten")
+        outputs.append(values if marks is None else values[marks & PADDING == 0])
+    return Emulated(outputs, run.evidence, inlined(program, chip).notes)
