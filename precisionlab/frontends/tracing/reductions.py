@@ -9,7 +9,7 @@ import numpy as np
 from precisionlab.chip.library.softmax import LONGEST_OPERATOR_ROW
 from precisionlab.formats.format import BOOL, FP32, INT8, INT64
 from precisionlab.frontends.tracing.elementwise import constant, divide, square_root
-from precisionlab.frontends.tracing.trace import Content, Trace, is_float
+from precisionlab.frontends.tracing.trace import Content, Trace, is_float, known
 from precisionlab.program.value import Value
 
 _MOST_COUNTED = 1 << 24
@@ -93,7 +93,10 @@ def reduce(
 
 def running_sum(trace: Trace, x: Content, axis: int | None, dtype: Any) -> Content:
     if not is_float(dtype) and trace.on_chip and x.dtype != np.bool_:
-        trace.refuse("it takes running sums of integers, which the emulated chips cannot")
+        if not trace.readable(x):
+            trace.refuse("it takes running sums of integers, which the emulated chips cannot")
+        # Offsets from lengths, as a rule. Nothing in them rounds.
+        return known(np.cumsum(trace.read(x), axis, dtype))
     return trace.result(trace.m.cumsum(trace.whole(x, FP32), axis=axis), dtype)
 
 
