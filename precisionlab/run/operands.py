@@ -53,5 +53,7 @@ def given_operands(inputs: Any, dtype: FormatLike, kernel: Any) -> tuple[Any, ..
     literal = wanted or next((format for format in formats if format.is_float and format is not FP64), FP32)
     for place, data in enumerate(given):
         if place not in arrays and not static[place] and data is not None:
-            arrays[place] = rounded_to(data if is_number(data) else np.array(data, np.float64), literal)
+            arrays[place] = rounded_to(
+                data if is_number(data) else as_array(data).astype(np.float64), literal
+            )
     return tuple(arrays.get(place, data) for place, data in enumerate(given))

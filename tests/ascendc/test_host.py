@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from ascendc_tools import write_files
+from ascendc_tools import line_of, write_files
 
 import precisionlab as pl
 
@@ -180,6 +180,25 @@ def test_host_code_that_breaks_gives_no_verdict(echo, mode, message):
     working = echo.bind(size=12, timeout=1)
     with pytest.raises(pl.LabError, match=f"(?s)the tiling of Echo .*{message}"):
         pl.verify(working.bind(mode=mode), working, inputs=(X,), chip="ascend910b")
+
+
+def test_a_crash_in_host_code_names_its_line(echo):
+    line = line_of(echo.body.path / "op_host" / "echo.cpp", '"crash"')
+    with pytest.raises(pl.LabError, match=f"echo.cpp:{line}: the tiling of Echo used a bad address"):
+        echo(pl.Chip("ascend910b"), X, size=12, mode="crash")
+
+
+@pytest.mark.parametrize(
+    ("statement", "kind", "message"),
+    [
+        ("AscendC::Teleport();", pl.Unsupported, "kernel.cpp:3: the lab does not have AscendC::Teleport"),
+        ("teleport();", pl.LabError, "If teleport belongs to the toolkit, the lab does not have it"),
+    ],
+)
+def test_a_name_that_the_lab_lacks_is_named(tmp_path, statement, kind, message):
+    text = f'#include "kernel_operator.h"\n__global__ void run(GM_ADDR x, GM_ADDR y) {{\n{statement}\n}}\n'
+    with pytest.raises(kind, match=message):
+        pl.ascendc(write_files(tmp_path, {"kernel.cpp": text}) / "kernel.cpp")(pl.Chip(), X)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,6 @@ def test_a_fault(name, words):
         ("simt", "SIMT"),
         ("flags", "CrossCoreSetFlag"),
         ("sorting", "sorting"),
-        ("tensor_list", "tensor lists"),
         ("register_pair", "RegTraitNumTwo"),
         ("complex", "complex numbers"),
         ("missing_function", "Digamma"),

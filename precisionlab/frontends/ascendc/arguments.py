@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from precisionlab.core.errors import LabError
 from precisionlab.frontends.ascendc.entries import Declared, Entry
 from precisionlab.frontends.ascendc.kernel_source import KernelSource
-from precisionlab.frontends.ascendc.launch import Argument, Launch, Tiling, Workspace
+from precisionlab.frontends.ascendc.launch import Argument, Launch, TensorList, Tiling, Workspace
 from precisionlab.frontends.ascendc.overrides import Overrides
 
 _SPARE_TILING_BYTES = 4096
@@ -44,17 +44,26 @@ def passed(parameter: Declared, place: int) -> str:
 
 
 def operator_arguments(
-    entry: Entry, tensors: Sequence[Argument], tiling: Mapping[str, Any]
+    entry: Entry, tensors: Sequence[Argument], declared: Sequence[int | TensorList], tiling: Mapping[str, Any]
 ) -> tuple[tuple[Argument, ...], list[str]]:
-    """An operator's entry takes its inputs, its outputs, the workspace and the tiling."""
-    rest = entry.parameters[len(tensors) :]
-    if len(entry.parameters) < len(tensors) or len(rest) > 2:
+    """An operator's entry takes its inputs, its outputs, the workspace and the tiling.
+
+    `declared` has, for each input and output of the definition, its place among the tensors, or its list.
+    """
+    rest = entry.parameters[len(declared) :]
+    if len(entry.parameters) < len(declared) or len(rest) > 2:
         raise LabError(
             f"{entry.name} has {len(entry.parameters)} parameters, but its definition has "
-            f"{len(tensors)} inputs and outputs, which the workspace and the tiling must follow"
+            f"{len(declared)} inputs and outputs, which the workspace and the tiling must follow"
         )
     extra: list[Argument] = [Workspace(tiling["workspace"]), Tiling(tiling["data"])]
     if len(rest) == 1 and is_tiling(rest[0]):
         del extra[0]
-    expressions = [passed(parameter, place) for place, parameter in enumerate(entry.parameters)]
-    return (*tensors, *extra[: len(rest)]), expressions
+    arguments, places = list(tensors), []
+    for item in (*declared, *extra[: len(rest)]):
+        if isinstance(item, int):
+            places.append(item)
+        else:
+            places.append(len(arguments))
+            arguments.append(item)
+    return tuple(arguments), list(map(passed, entry.parameters, places))

@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import itertools
 import json
 import os
 import re
@@ -46,18 +47,26 @@ def _rows(lines: Any, folder: str) -> Iterator[Row]:
 
 
 @functools.lru_cache(maxsize=16)
-def line_table(executable: Path) -> list[Row]:
-    """Of the kernel, which is linked first. Decoding is slow, so the build cache keeps the result."""
+def line_table(executable: Path, sources: tuple[str, ...] = ("unit.cpp",)) -> list[Row]:
+    """Of these files; by default the kernel's. Decoding is slow, so the build cache keeps the result."""
 
     def decode(target: Path) -> None:
         with executable.open("rb") as file:
             debug = ELFFile(file).get_dwarf_info()
-            unit = next(unit for unit in debug.iter_CUs() if _attribute(unit, "name").endswith("unit.cpp"))
-            rows = _rows(debug.line_program_for_CU(unit), _attribute(unit, "comp_dir"))
+            units = (unit for unit in debug.iter_CUs() if _attribute(unit, "name").endswith(sources))
+            rows = [
+                row
+                for unit in itertools.islice(units, len(sources))
+                for row in _rows(debug.line_program_for_CU(unit), _attribute(unit, "comp_dir"))
+            ]
             # Where one function ends and the next starts, the start must come last.
             target.write_text(json.dumps(sorted(rows, key=lambda row: (row.address, bool(row.line)))))
 
     return [Row(*row) for row in json.loads(entry("lines", f"{executable.name}.json", decode).read_text())]
+
+
+def row_at(table: list[Row], address: int) -> Row:
+    return table[bisect.bisect_right(table, address, key=lambda row: row.address) - 1]
 
 
 def _attribute(unit: Any, name: str) -> str:
@@ -128,7 +137,7 @@ class CallSites:
         table = line_table(self._executable)
         frames, api, last = [], "", 0
         for address, function in stack:
-            row = table[bisect.bisect_right(table, address, key=lambda row: row.address) - 1]
+            row = row_at(table, address)
             if not row.line or _SYSTEM_HEADER.search(row.file):
                 continue
             if Path(row.file).is_relative_to(KERNEL_HEADERS.parent):

@@ -18,7 +18,7 @@ import numpy as np
 
 from precisionlab.chip.profiles import get_profile
 from precisionlab.formats.format import Array
-from precisionlab.frontends.ascendc.launch import Absent, Input, Launch, Output, Tiling, Workspace
+from precisionlab.frontends.ascendc.launch import Absent, Input, Launch, Output, TensorList, Tiling, Workspace
 from precisionlab.frontends.ascendc.plan import (
     INTEGERS,
     TYPES,
@@ -32,7 +32,9 @@ from precisionlab.frontends.ascendc.plan import (
     Repeated,
     Stack,
     Step,
+    bytes_for,
     format_named,
+    memory_of,
 )
 
 MOST_LANES = 10**8
@@ -53,6 +55,7 @@ class _Contents(enum.IntEnum):
     VALUES = 3
     SHARED = 4
     WORKSPACE = 5
+    LIST = 6
 
 
 class Stopped(Exception):
@@ -177,19 +180,23 @@ def _described(launch: Launch, inputs: Mapping[str, Any]) -> Iterator[int | str 
                 yield from (_Contents.WORKSPACE, "the workspace", size)
             case Tiling(data):
                 yield from (_Contents.BYTES, "the tiling data", len(data), data)
+            case TensorList(places):
+                data = np.array(argument.words, np.uint64).tobytes()
+                yield from (_Contents.LIST, "a tensor list", len(data), data, places.start, len(places))
             case Input(name) if isinstance(array := inputs[name], np.ndarray):
-                yield from (_Contents.BYTES, f"the input {name}", array.nbytes, array.tobytes())
+                data = memory_of(array)
+                yield from (_Contents.BYTES, f"the input {name}", len(data), data)
             case Input(name):
                 format, size = inputs[name].format, math.prod(inputs[name].shape)
-                yield from (_Contents.VALUES, f"the input {name}", size * format.dtype.itemsize)
-                yield TYPES.index(format.name)
+                yield from (_Contents.VALUES, f"the input {name}", bytes_for(format.name, size))
+                yield from (TYPES.index(format.name), size)
             case Output(shares=str(name)):
                 yield from (_Contents.SHARED, launch.arguments.index(Input(name)))
             case Output(name, shape, format, initial=None):
-                size = math.prod(shape) * format_named(format).dtype.itemsize
+                size = bytes_for(format, math.prod(shape))
                 yield from (_Contents.UNWRITTEN, f"the output {name}", size)
             case Output(name, shape, format, initial=initial):
-                data = np.full(shape, initial, format_named(format).dtype).tobytes()
+                data = memory_of(np.full(shape, initial, format_named(format).dtype))
                 yield from (_Contents.BYTES, f"the output {name}", len(data), data)
     yield len(launch.outputs)
     for output in launch.outputs:

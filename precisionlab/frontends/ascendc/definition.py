@@ -22,6 +22,8 @@ class Parameter(BaseModel):
     name: str
     optional: bool = False
     is_list: bool = False
+    member_of: str = ""
+    """The list, if this stands for one of its tensors."""
     types: list[int] = []
     layouts: list[int] = []
     """Entry k of every parameter's types and layouts makes one combination."""
@@ -33,6 +35,10 @@ class Parameter(BaseModel):
     """The input that it follows."""
     initial: list[float] = []
     shape_is_computed: bool = False
+
+    @property
+    def declared_name(self) -> str:
+        return self.member_of or self.name
 
 
 class Combination(NamedTuple):
@@ -60,12 +66,6 @@ class Config(BaseModel):
                 for parameter, allowed in zip(self.inputs, combination.types, strict=False)
             )
         ]
-
-    def require_plain_tensors(self, operator: str) -> None:
-        for parameter in (*self.inputs, *self.outputs):
-            if parameter.is_list or parameter.shape_is_computed:
-                what = "is a tensor list" if parameter.is_list else "has a shape that the kernel computes"
-                raise Unsupported(f"{parameter.name} of {operator} {what}, which the lab does not run")
 
     def describe_types(self) -> str:
         def text(codes: Sequence[int]) -> str:

@@ -130,7 +130,6 @@ def _signature(definition: Definition | None, platform: Platform) -> str:
     if definition is None:
         return "none: the entry's parameters stand in for one"
     config = definition.config(platform)
-    config.require_plain_tensors(definition.type)
     inputs = [f"{item.name}=None" if item.optional else item.name for item in config.inputs]
     attributes = [
         f"{item.name}={'?' if item.default is None else item.shown(item.default)}"

@@ -33,13 +33,18 @@ class Refused(LabError):
 
 
 class Crashed(LabError):
-    """The host code ended with no answer."""
+    """The host code ended with no answer. `addresses` are those of its calls, the innermost first."""
+
+    def __init__(self, message: str, addresses: Sequence[int] = ()) -> None:
+        super().__init__(message)
+        self.addresses = addresses
 
 
 class Operand(NamedTuple):
     type: DataType
     shape: tuple[int, ...]
     layout: int = ND
+    continues_list: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,8 @@ def _operand(operand: Operand | None, data: bytes | None) -> str:
     if operand is None:
         return "0"
     shape = " ".join(map(str, (len(operand.shape), *operand.shape)))
-    return f"1 {operand.type.code} {operand.layout} {shape} {'0' if data is None else f'1 x{data.hex()}'}"
+    values = "0" if data is None else f"1 x{data.hex()}"
+    return f"{1 + operand.continues_list} {operand.type.code} {operand.layout} {shape} {values}"
 
 
 def describe(program: Path) -> list[Definition]:
@@ -80,7 +86,7 @@ def describe(program: Path) -> list[Definition]:
 
 
 def ask(program: Path, step: str, call: Call) -> dict[str, Any]:
-    """The answer of host_runner/runner.cpp to one step: `types`, `shapes` or `tiling`."""
+    """The answer of host_runner/runner.cpp to one step: `types`, `shapes`, `bounds` or `tiling`."""
     what = f"the {'tiling' if step == 'tiling' else 'inference'} of {call.definition.type}"
     values: dict[int, bytes] = {}
     while "needs" in (answer := _run(program, step, call.request(values), call.timeout, what)):
@@ -109,8 +115,10 @@ def _run(program: Path, step: str, request: str, timeout: float, what: str) -> d
             printed.seek(max(printed_file.stat().st_size - _OUTPUT_BYTES, 0))
             output = printed.read().decode(errors="replace").strip()
         if status or not answer_file.exists():
+            calls = answer_file.read_bytes() if status < 0 and answer_file.exists() else b""
             raise Crashed(
-                f"{what} {_cause(status, seconds)}" + (f". It printed:\n{output}" if output else "")
+                f"{what} {_cause(status, seconds)}" + (f". It printed:\n{output}" if output else ""),
+                [int(word, 16) for word in re.findall(rb"0x(\w+)\n", calls)],
             )
         answer: dict[str, Any] = json.loads(answer_file.read_text(encoding="utf-8", errors="replace"))
     if "failed" in answer:

@@ -3,8 +3,13 @@
 import functools
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from precisionlab.core.errors import LabError
+from precisionlab.frontends.ascendc import host
+from precisionlab.frontends.ascendc.call_sites import line_table, row_at
 from precisionlab.frontends.ascendc.cpp_text import code_only, read_source
 from precisionlab.frontends.ascendc.headers import INCLUDE, Headers, HeaderSearch
 from precisionlab.frontends.ascendc.launch import Platform
@@ -36,9 +41,7 @@ _HEADERS = INCLUDE / "host"
 _RUNNER = Path(__file__).with_name("host_runner")
 _LINK_FLAGS = ("-Wl,--gc-sections", "-pthread")
 
-_TOOLKIT = re.compile(
-    r"(register|exe_graph|runtime|graph|platform|base|utils/log|ascendc|kernel_tiling)/|securec\.h"
-)
+_TOOLKIT = re.compile(r"(register|exe_graph|runtime|graph|platform|base|utils/log|ascendc|acl)/|securec\.h")
 _WITH_LIBRARY = re.compile(
     r"(tiling|lib|adv_api)/(?!platform/)|graph/(operator|tensor|graph)|register/op_def"
 )
@@ -49,6 +52,8 @@ _TILES = re.compile(r"\b(IMPL_OP_OPTILING|\w*REGIST\w+)\s*\(|\.\s*Tiling\s*\(")
 
 
 def _stand_in(name: str) -> str | None:
+    if name.startswith("kernel_tiling/"):
+        return '#include "lab/kernel_tiling.h"\n'
     if _WITH_LIBRARY.match(name):
         return '#include "lab/library_tiling.h"\n'
     if _TOOLKIT.match(name) or name.startswith("tiling/"):
@@ -64,6 +69,7 @@ class HostBuild:
         self._layout, self._search, self._defines = layout, search, defines
         self._headers: dict[Path, Headers] = {}
         self._programs: dict[tuple[Path, ...], Path] = {}
+        self._linked_from: dict[Path, list[Path]] = {}
         self._code = functools.cache(lambda path: code_only(read_source(path), literals=True))
 
     @property
@@ -80,6 +86,27 @@ class HostBuild:
 
     def tiling(self, platform: Platform, operator: str) -> Path:
         return self._program(self._sources(_TILES, platform, operator))
+
+    def ask(self, program: Path, step: str, call: host.Call) -> dict[str, Any]:
+        """After a crash, the program is built again with line numbers, so that the message can name one."""
+        try:
+            return host.ask(program, step, call)
+        except host.Crashed as crash:
+            if not crash.addresses:
+                raise
+        sources = self._linked_from[program]
+        units = [replace(self._unit(source), flags=(*FLAGS, "-g1")) for source in sources]
+        program = link(compile_units([runner_unit(), *units]), _LINK_FLAGS, name="the host code")
+        try:
+            return host.ask(program, step, call)
+        except host.Crashed as crash:
+            table = line_table(program, tuple(source.name for source in sources))
+            rows = (row_at(table, address) for address in crash.addresses)
+            root = self._layout.root.resolve()
+            for row in rows:
+                if row.line and Path(row.file).is_relative_to(root):
+                    raise LabError(self._layout.shown(f"{row.file}:{row.line}: {crash}")) from None
+            raise
 
     def _matching(self, pattern: re.Pattern[str], sources: Iterable[Path]) -> list[Path]:
         return [path for path in sources if pattern.search(self._code(path))]
@@ -135,7 +162,9 @@ class HostBuild:
                 )
             sources += added
             objects += compile_units([self._unit(source) for source in added])
-        return link(objects, _LINK_FLAGS, name="the host code")
+        program = link(objects, _LINK_FLAGS, name="the host code")
+        self._linked_from[program] = sources
+        return program
 
 
 def runner_unit() -> Unit:

@@ -4,16 +4,29 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from precisionlab.catalog.library import FUNCTIONS
-from precisionlab.catalog.operators.summation import LANES, fold, halve, halve_by_sixteens, library_row_sum
+from precisionlab.catalog.operators.batch_norm import reciprocal_root
+from precisionlab.catalog.operators.summation import (
+    LANES,
+    fold,
+    fold_row,
+    halve,
+    halve_by_sixteens,
+    library_row_sum,
+    power_up_to,
+    register_sum,
+    runs,
+)
 from precisionlab.core.errors import Unsupported
 from precisionlab.formats.format import FP16, FP32
+from precisionlab.frontends.ascendc.formulas import FORMULAS, run_formula
 from precisionlab.frontends.ascendc.plan import Instruction, format_named
 from precisionlab.program.machine import Machine
 from precisionlab.program.value import Value
 
+_BLOCK_LANES = 8
 _PLAIN = {"add", "sub", "mul", "min", "max", "abs", "neg", "relu", "select", "mul_add", "axpy"}
 _PLAIN |= {"mul_add_relu", "abs_sub", "muls_cast"}
-_NEED_A_MODE = {"bf16", "int16", "int32", "int64"}
+_NEED_A_MODE = {"bf16", "int16", "int32", "int64", "fp4_e2m1", "fp4_e1m2"}
 _WITH_MODE = {"div", "sqrt", "rsqrt", "reciprocal", "exp", "ln"}
 _LIBRARY = {"sigmoid", "silu", "gelu", "fast_gelu", "tanh", "erf", "sin", "cos", "pow", "fmod"}
 _LIBRARY |= {"floor", "ceil", "round", "trunc"}
@@ -80,8 +93,40 @@ def _sum(m: Machine, it: Instruction, rows: Value) -> Any:
     return _pattern_sum(m, it, rows)
 
 
+def _unaligned_row_sum(m: Machine, rows: Value) -> Any:
+    return register_sum(m, rows if rows.shape[-1] < LANES else halve(m, runs(m, fold_row(m, rows), LANES)))
+
+
+def _paired_row_sum(m: Machine, rows: Value) -> Any:
+    """The 910B folds a long row, adds neighbours until a register's worth is left, and adds by blocks."""
+    length = rows.shape[-1]
+    if length <= LANES:
+        return register_sum(m, rows) if length > _BLOCK_LANES else m.block_reduce_sum(rows)[:, 0]
+    rows = fold(m, rows[..., None], power_up_to(length - 1))[..., 0]
+    while rows.shape[-1] > LANES:
+        rows = m.pair_sum(rows)
+    return m.block_reduce_sum(m.block_reduce_sum(rows))[:, 0]
+
+
+def _sum_by_registers(m: Machine, rows: Value) -> Any:
+    while rows.shape[-1] > 1:
+        rows = m.whole_reduce_sum(rows)
+    return rows[:, 0]
+
+
+_ROW_SUMS = {
+    "unaligned row": _unaligned_row_sum,
+    "paired row": _paired_row_sum,
+    "registers": _sum_by_registers,
+}
+
+
 def _pattern_sum(m: Machine, it: Instruction, rows: Value) -> Any:
     m.limit_evidence("source")
+    if it.option in _ROW_SUMS:
+        return _ROW_SUMS[it.option](m, rows)
+    if it.option == "columns, from zero":
+        return m.add(halve(m, fold(m, m.transpose(rows))), 0.0)
     order, _, kept = it.option.partition(", ")
     # A source that must be kept is folded into scratch memory, even if its length is a power of two.
     if kept and it.reduces > (LANES if order == "row" else 1) and it.reduces.bit_count() == 1:
@@ -105,6 +150,7 @@ _COMPOSED: dict[str, Callable[..., Any]] = {
     "sign": _sign,
     "sigmoid_in_its_type": lambda m, it, x: m.div(1.0, m.add(m.exp(m.mul(x, -1.0)), 1.0)),
     "exp_sub": _exp_sub,
+    "refined_rsqrt": lambda m, it, x: reciprocal_root(m, x),
     "atomic_add": _atomic_add,
     "clear_sign": lambda m, it, x: m.copysign(x, 1.0),
     "sign_bit": lambda m, it, x: m.copysign(0.0, x),
@@ -131,6 +177,8 @@ def issue(m: Machine, it: Instruction, operands: Sequence[Value]) -> Any:
         result = getattr(m, it.name)(*operands, algo=it.option or None)
     elif it.name in _LIBRARY:
         result = FUNCTIONS[it.name](m, *operands, **({"variant": it.option} if it.option else {}))
+    elif it.name in FORMULAS:
+        result = run_formula(m, it.name, operands[0], is_950=it.option == "950")
     elif it.name in _COMPOSED:
         result = _COMPOSED[it.name](m, it, *operands)
     else:

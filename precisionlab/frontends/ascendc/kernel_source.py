@@ -49,6 +49,8 @@ class KernelSource:
     def _stand_in(self, name: str) -> str | None:
         if name.endswith("template_argument.h"):
             return template_key.types_by_code()
+        if name == "register/tilingdata_base.h":
+            return '#include "lab_tiling_classes.h"\n'
         unneeded = name.endswith("c_types.h") or name.startswith(("acl/", "tiling/", "aclrtlaunch_"))
         return "" if unneeded else toolkit_header(name)
 

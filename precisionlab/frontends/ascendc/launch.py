@@ -9,6 +9,11 @@ DEFAULT_TIMEOUT = 120.0
 """CPU seconds that a kernel may run."""
 
 
+COMPUTED_SHAPES = "of shapes"
+SHAPE_WORDS = 9
+"""For each output whose shape the kernel computes: its rank in the low bits of a word, and then its sizes."""
+
+
 @dataclass(frozen=True)
 class Platform:
     """The facts about a chip that source code can see."""
@@ -58,6 +63,8 @@ class Output:
     """What the framework fills it with before the kernel starts. Otherwise it starts unwritten."""
     smaller_shapes: tuple[tuple[int, ...], ...] = ()
     """Where the shape is not known: the output takes the first of these that holds all that was written."""
+    shape_is_computed: bool = False
+    """Then `shape` is the largest, and the kernel writes the real one into the output COMPUTED_SHAPES."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,23 @@ class Tiling:
     data: bytes
 
 
-Argument: TypeAlias = Input | Output | Absent | Workspace | Tiling
+@dataclass(frozen=True)
+class TensorList:
+    """The shapes and addresses of other arguments, as tensor_list.h reads them."""
+
+    places: range
+    shapes: tuple[tuple[int, ...], ...]
+
+    @property
+    def words(self) -> list[int]:
+        """With zeros where the addresses will be."""
+        words = []
+        for index, shape in enumerate(self.shapes):
+            words += [max(len(shape), 1) | (index or len(self.shapes)) << 32, *(shape or (1,))]
+        return [8 * (1 + len(words)), *words, *[0] * len(self.shapes)]
+
+
+Argument: TypeAlias = Input | Output | Absent | Workspace | Tiling | TensorList
 
 
 @dataclass(frozen=True)

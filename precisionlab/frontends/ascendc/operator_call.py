@@ -15,12 +15,22 @@ from precisionlab.frontends.ascendc.datatypes import ND, DataType, layout_name, 
 from precisionlab.frontends.ascendc.definition import Combination, Definition, Parameter
 from precisionlab.frontends.ascendc.host import Operand
 from precisionlab.frontends.ascendc.kernel_source import Variant
-from precisionlab.frontends.ascendc.launch import Absent, Argument, Input, Output, Platform
+from precisionlab.frontends.ascendc.launch import (
+    COMPUTED_SHAPES,
+    SHAPE_WORDS,
+    Absent,
+    Argument,
+    Input,
+    Output,
+    Platform,
+    TensorList,
+)
 from precisionlab.frontends.ascendc.source import Source
+from precisionlab.frontends.ascendc.tensor_lists import runs, with_members
 
 _UNKNOWN_TYPE = type_with_code(28)
 _NO_INFERENCE = (
-    "The source infers no shapes, so each output has the shape of the smallest input that holds what the "
+    "Where the source infers no shapes, an output has the shape of the smallest input that holds what the "
     "kernel wrote; outputs= sets them."
 )
 
@@ -35,29 +45,51 @@ class Given(NamedTuple):
     values_of: Callable[[int], bytes]
 
 
+def _as_members(parameters: Sequence[Parameter], operands: Sequence[Operand | None]) -> list[Any]:
+    firsts = {places.start for places in runs(parameters)}
+    return [
+        operand and operand._replace(continues_list=place not in firsts)
+        for place, operand in enumerate(operands)
+    ]
+
+
+def _declared(
+    parameters: Sequence[Parameter], operands: Sequence[Operand | None], first: int
+) -> Iterator[int | TensorList]:
+    for places in runs(parameters):
+        if parameters[places.start].is_list:
+            shapes = tuple(operand.shape for place in places if (operand := operands[place]))
+            yield TensorList(range(first + places.start, first + places.stop), shapes)
+        else:
+            yield first + places.start
+
+
 class OperatorCall:
     def __init__(self, source: Source, definition: Definition, given: Given) -> None:
         self._source, self._definition, self._given = source, definition, given
-        self._config = config = definition.config(given.platform)
+        attributes = definition.attribute_values(given.attributes)
+        self._config = config = with_members(
+            definition.config(given.platform), len(given.inputs), attributes, source.given.list_lengths
+        )
         self._notes: list[str] = []
         self._check()
         absent = [None] * (len(config.inputs) - len(given.inputs))
-        self._inputs = dict(zip((item.name for item in config.inputs), (*given.inputs, *absent), strict=True))
+        inputs = _as_members(config.inputs, (*given.inputs, *absent))
+        self._inputs = dict(zip((item.name for item in config.inputs), inputs, strict=True))
         self._call = host.Call(
             definition,
             given.platform,
             given.cores,
             source.given.deterministic,
-            definition.attribute_values(given.attributes),
+            attributes,
             list(self._inputs.values()),
-            [Operand(_UNKNOWN_TYPE, ())] * len(config.outputs),
+            _as_members(config.outputs, [Operand(_UNKNOWN_TYPE, ())] * len(config.outputs)),
             given.values_of,
             source.given.timeout,
         )
 
     def _check(self) -> None:
         name, config, given, overrides = self._definition.type, self._config, self._given, self._source.given
-        config.require_plain_tensors(name)
         present = {place for place, operand in enumerate(given.inputs) if operand}
         required = {place for place, parameter in enumerate(config.inputs) if not parameter.optional}
         if len(given.inputs) > len(config.inputs) or not required <= present:
@@ -69,7 +101,7 @@ class OperatorCall:
         outputs = [parameter.name for parameter in config.outputs]
         for output in overrides.outputs.keys() - {*outputs, *range(len(outputs))}:
             raise unknown(f"output of {name}", output, outputs)
-        operands = [parameter.name for parameter in (*config.inputs, *config.outputs)]
+        operands = [parameter.declared_name for parameter in (*config.inputs, *config.outputs)]
         for operand in overrides.layouts.keys() - set(operands):
             raise unknown(f"input or output of {name}", operand, operands)
 
@@ -128,11 +160,11 @@ class OperatorCall:
 
     def _infer(self, step: str, call: host.Call) -> Any:
         program = self._source.host.inference(call.platform, self._definition.type)
-        return host.ask(program, step, call)[step]
+        return self._source.host.ask(program, step, call)[step]
 
     def _layout_choices(self, combinations: Sequence[Combination]) -> list[list[int]]:
         """ND first. An array does not say what its axes mean, so the first that tiling takes is used."""
-        names = [parameter.name for parameter in (*self._config.inputs, *self._config.outputs)]
+        names = [parameter.declared_name for parameter in (*self._config.inputs, *self._config.outputs)]
         fixed = self._source.given.layouts
         rank = next((len(operand.shape) for operand in self._inputs.values() if operand), 0)
 
@@ -159,7 +191,8 @@ class OperatorCall:
         pairs = zip(self._inputs.values(), layouts, strict=False)
         inputs = [operand and operand._replace(layout=layout) for operand, layout in pairs]
         outputs = [
-            Operand(kind, (), layout) for kind, layout in zip(types, layouts[len(inputs) :], strict=True)
+            output._replace(type=kind, layout=layout)
+            for output, kind, layout in zip(self._call.outputs, types, layouts[len(inputs) :], strict=True)
         ]
         call = replace(self._call, inputs=inputs, outputs=outputs)
         shapes = self._shapes(call)
@@ -173,7 +206,7 @@ class OperatorCall:
             operand.type if operand else type_with_code(next(iter(allowed), 0))
             for operand, allowed in zip((*inputs, *outputs), combination.types, strict=True)
         ]
-        names = [parameter.name for parameter in (*config.inputs, *config.outputs)]
+        names = [parameter.declared_name for parameter in (*config.inputs, *config.outputs)]
         operands = dict(zip(names, zip(kinds, layouts, strict=True), strict=True))
         if named := [
             f"{name} as {layout_name(code) or code}" for name, (_, code) in operands.items() if code != ND
@@ -187,11 +220,26 @@ class OperatorCall:
             tensors.append(self._output(parameter, output, shape is not None, combination.number))
 
         kernel, entry = self._source.kernel(call.platform, variant)
-        arguments, expressions = operator_arguments(entry, tensors, tiling)
+        declared = [*_declared(config.inputs, inputs, 0), *_declared(config.outputs, outputs, len(inputs))]
+        count = sum(parameter.shape_is_computed for parameter in config.outputs)
+        if count and len(entry.parameters) > len(declared) + 2:
+            declared.append(len(tensors))
+            tensors.append(Output(COMPUTED_SHAPES, (count, SHAPE_WORDS), "int64"))
+        arguments, expressions = operator_arguments(
+            entry, [*tensors, *self._changed_inputs()], declared, tiling
+        )
         launch = replace(
             kernel.launch(variant, entry, expressions), arguments=arguments, blocks=tiling["blocks"]
         )
         return Prepared(launch, list(self._inputs), tiling["key"], (*self._notes, *tiling["notes"]), kernel)
+
+    def _changed_inputs(self) -> list[Output]:
+        """An operator that has no output works in place, on its first input."""
+        config = self._config
+        if config.outputs:
+            return []
+        first = list(self._inputs.items())[: runs(config.inputs)[0].stop] if config.inputs else []
+        return [Output(name, operand.shape, operand.type.format, name) for name, operand in first if operand]
 
     def _chip_notes(self) -> list[str]:
         definition, platform = self._definition, self._given.platform
@@ -206,7 +254,13 @@ class OperatorCall:
         initial = parameter.initial[combination : combination + 1] or parameter.initial[-1:]
         smaller = () if is_known else tuple(self._likely_shapes()[:-1])
         return Output(
-            parameter.name, operand.shape, operand.type.format, shares, next(iter(initial), None), smaller
+            parameter.name,
+            operand.shape,
+            operand.type.format,
+            shares,
+            next(iter(initial), None),
+            smaller,
+            parameter.shape_is_computed,
         )
 
     def _shapes(self, call: host.Call) -> list[tuple[int, ...] | None]:
@@ -216,8 +270,11 @@ class OperatorCall:
             shape = self._source.given.output(parameter.name, place).shape
             followed = self._inputs.get(parameter.shape_of) or self._inputs.get(parameter.name)
             shapes.append(followed.shape if shape is None and followed else shape)
-        if None in shapes and (inferred := self._infer("shapes", call)):
-            shapes = [tuple(new) if old is None else old for old, new in zip(shapes, inferred, strict=True)]
+        computed = any(parameter.shape_is_computed for parameter in self._config.outputs)
+        for step in ("bounds", "shapes") if computed else ("shapes",):
+            if None in shapes and (inferred := self._infer(step, call)):
+                pairs = zip(shapes, inferred, strict=True)
+                shapes = [tuple(new) if old is None and new is not None else old for old, new in pairs]
         for parameter, shape in zip(self._config.outputs, shapes, strict=True):
             if (shape is None and not any(self._inputs.values())) or min(shape or (0,)) < 0:
                 raise LabError(
@@ -238,7 +295,7 @@ class OperatorCall:
         given, name = self._source.given, self._definition.type
         is_complete = "blocks" in given.launch and (given.data is not None or bool(given.fields))
         try:
-            answer = host.ask(self._source.host.tiling(call.platform, name), "tiling", call)
+            answer = self._source.host.ask(self._source.host.tiling(call.platform, name), "tiling", call)
         except LabError:
             if not is_complete:
                 raise

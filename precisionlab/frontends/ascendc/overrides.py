@@ -23,6 +23,7 @@ SETTINGS = (
     "tiling",
     "defines",
     "layouts",
+    "list_lengths",
     "deterministic",
     "timeout",
 )
@@ -48,6 +49,7 @@ class Overrides:
     fields: Mapping[str, Any] = field(default_factory=dict)
     defines: Mapping[str, str] = field(default_factory=dict)
     layouts: Mapping[str, int] = field(default_factory=dict)
+    list_lengths: Mapping[str, int] = field(default_factory=dict)
     deterministic: bool = False
     timeout: float = DEFAULT_TIMEOUT
 
@@ -70,6 +72,7 @@ def read_overrides(settings: Mapping[str, Any], base: Path) -> Overrides:
         *_tiling(settings.get("tiling", {})),
         _defines(settings.get("defines", {})),
         {name: layout_named(layout) for name, layout in layouts.items()},
+        _lengths(settings.get("list_lengths", {})),
         bool(settings.get("deterministic")),
         float(timeout),
     )
@@ -79,6 +82,13 @@ def _table(name: str, value: Any, example: str) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
         raise LabError(f"{name} must be a table such as {example}, not {value!r}")
     return value
+
+
+def _lengths(value: Any) -> dict[str, int]:
+    lengths = _table("list_lengths", value, '{"x": 3}')
+    if not all(isinstance(length, Integral) and not isinstance(length, bool) for length in lengths.values()):
+        raise LabError(f"list_lengths must hold whole numbers, not {value!r}")
+    return {name: int(length) for name, length in lengths.items()}
 
 
 def _paths(value: Any) -> list[Path]:

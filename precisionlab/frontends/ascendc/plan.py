@@ -10,9 +10,10 @@ from precisionlab.core.errors import Unsupported
 from precisionlab.formats.format import FORMATS, Array, Format
 
 INTEGERS = ("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
-FLOATS = ("fp16", "bf16", "fp32", "fp8_e4m3fn", "fp8_e5m2", "hif8", "fp8_e8m0")
-TYPES = (*INTEGERS, *FLOATS)
+FLOATS = ("fp16", "bf16", "fp32", "fp8_e4m3fn", "fp8_e5m2", "hif8", "fp8_e8m0", "fp4_e2m1", "fp4_e1m2")
+TYPES = (*INTEGERS, *FLOATS, "int4")
 """In the order of `Type` in recorder.h."""
+_TWO_TO_A_BYTE = ("fp4_e2m1", "fp4_e1m2", "int4")
 
 Stack: TypeAlias = tuple[tuple[int, str], ...]
 """The address and the function's name of each call, outermost first."""
@@ -84,6 +85,19 @@ def format_named(name: str) -> Format:
     if name not in FORMATS or name not in TYPES:
         raise Unsupported(f"the lab does not run Ascend C source on {name}")
     return FORMATS[name]
+
+
+def bytes_for(name: str, count: int) -> int:
+    """In a device's memory."""
+    return (count + 1) // 2 if name in _TWO_TO_A_BYTE else count * format_named(name).dtype.itemsize
+
+
+def memory_of(values: Array) -> bytes:
+    """Of two 4-bit elements, the first lies in the low half of the byte."""
+    if values.dtype not in [FORMATS[name].dtype for name in _TWO_TO_A_BYTE]:
+        return values.tobytes()
+    codes = np.pad(np.frombuffer(values.tobytes(), np.uint8) & 15, (0, values.size % 2))
+    return bytes(codes[0::2] | codes[1::2] << 4)
 
 
 def values_of(bits: Array, name: str) -> Array:

@@ -38,6 +38,7 @@ _CUTS = {
     "steering": "a computed value picks an address or a lane",
     "bits": "a computed value is used as bits",
 }
+_ASSUMED = "It is assumed that "
 _MOST_PLACES = 4
 
 
@@ -142,6 +143,9 @@ class _Recorder:
             )
         if places := self._places(plan.events, "overhang"):
             self.m.note(f"A copy writes past the end of a tensor, within its last 32-byte block: {places}.")
+        for kind in dict.fromkeys(event.kind for event in plan.events if event.kind.startswith(_ASSUMED)):
+            self.m.limit_evidence("assumed")
+            self.m.note(f"{kind}: {self._places(plan.events, kind)}.")
         cuts = [
             f"{text} at {places}"
             for kind, text in _CUTS.items()

@@ -10,11 +10,11 @@ import numpy as np
 
 from precisionlab.catalog.operators.summation import round_up
 from precisionlab.chip.chip import Chip
-from precisionlab.core.errors import Unsupported
+from precisionlab.core.errors import KernelFault, Unsupported
 from precisionlab.formats.format import Array
 from precisionlab.frontends.ascendc.call_sites import CallSites
 from precisionlab.frontends.ascendc.instructions import issue
-from precisionlab.frontends.ascendc.launch import Output
+from precisionlab.frontends.ascendc.launch import COMPUTED_SHAPES, SHAPE_WORDS, Output
 from precisionlab.frontends.ascendc.plan import (
     ComputeStep,
     ConstantStep,
@@ -22,6 +22,7 @@ from precisionlab.frontends.ascendc.plan import (
     Plan,
     Positions,
     Repeated,
+    bytes_for,
     format_named,
     values_of,
 )
@@ -63,6 +64,12 @@ class _Lanes:
         if part == self._part_of(positions.max()):
             return self._from_part(part, positions - self._starts[part], type)
         return self._from_several(positions, type)
+
+    def constant(self, position: int) -> int | None:
+        """None for a lane that is undefined or still to be computed."""
+        part = self._part_of(position)
+        source = self._parts[part]
+        return int(source[position - self._starts[part]]) if isinstance(source, np.ndarray) else None
 
     def _part_of(self, position: int) -> int:
         return bisect.bisect_right(self._starts, position) - 1
@@ -142,13 +149,33 @@ def _compute(m: Machine, step: ComputeStep, lanes: _Lanes, sites: CallSites) -> 
 
 def _shape_of(output: Output, written_bytes: int) -> tuple[int, ...]:
     """The first of the smaller shapes that the kernel filled, up to a block; else that holds its writes."""
-    size = format_named(output.format).dtype.itemsize
+    sizes = {shape: bytes_for(output.format, math.prod(shape)) for shape in output.smaller_shapes}
     for unit in (1, BLOCK_BYTES):
-        for shape in output.smaller_shapes:
-            if written_bytes == round_up(math.prod(shape) * size, unit):
+        for shape, size in sizes.items():
+            if written_bytes == round_up(size, unit):
                 return shape
-    fitting = (shape for shape in output.smaller_shapes if 0 < written_bytes <= math.prod(shape) * size)
+    fitting = (shape for shape, size in sizes.items() if 0 < written_bytes <= size)
     return next(fitting, output.shape)
+
+
+def _computed_shapes(plan: Plan, outputs: Sequence[Output], lanes: _Lanes) -> dict[str, tuple[int, ...]]:
+    """Those that the kernel wrote. Any other output keeps its largest shape."""
+    positions = dict(zip((output.name for output in outputs), plan.outputs, strict=True)).get(COMPUTED_SHAPES)
+    if positions is None or isinstance(positions, Repeated):
+        return {}
+    words = [lanes.constant(int(position)) for position in positions]
+    shapes = {}
+    for number, output in enumerate(output for output in outputs if output.shape_is_computed):
+        rank, *sizes = words[number * SHAPE_WORDS :][:SHAPE_WORDS]
+        if rank is None:
+            continue
+        shape = tuple(-1 if size is None else size for size in sizes[: rank & 0xFF])
+        if min(shape, default=0) < 0 or math.prod(shape) > math.prod(output.shape):
+            raise KernelFault(
+                f"the kernel gives {output.name} the shape {shape}, and it has room for {output.shape}"
+            )
+        shapes[output.name] = shape
+    return shapes
 
 
 def replay(
@@ -163,9 +190,11 @@ def replay(
             lanes.append(values_of(step.bits, step.type))
         else:
             lanes.append(_compute(m, step, lanes, sites))
-    results = {}
+    results, computed = {}, _computed_shapes(plan, outputs, lanes)
     for output, positions, written in zip(outputs, plan.outputs, plan.written_bytes, strict=True):
-        shape = _shape_of(output, written)
+        if output.name == COMPUTED_SHAPES:
+            continue
+        shape = computed.get(output.name, _shape_of(output, written))
         wanted = positions if isinstance(positions, Repeated) else positions[: math.prod(shape)]
         results[output.name] = _shaped(m, lanes.pick(wanted, output.format), shape)
     return results

@@ -21,7 +21,17 @@ from precisionlab.frontends.ascendc.revisions import Revision
 from precisionlab.frontends.ascendc.toolchain import CompileError
 
 _MISSING_HEADER = re.compile(r"error: '?([^:'\n]+)'?(?:: No such file or directory| file not found)")
-_MATRIX_TILING = re.compile(r"^(.+?:\d+):\d+: error: .*(matmul_tiling|TCubeTiling)", re.MULTILINE)
+_MATRIX_TILING = re.compile(
+    r"^(.+?:\d+):\d+: error: .*(matmul_tiling|TCubeTiling|'(AscendC::)?Te')", re.MULTILINE
+)
+_SCOPE = r"(?:AscendC|ge|gert|fe|platform_ascendc)(?:::\w+)*"
+_LACKING = re.compile(
+    rf"^(.+?:\d+):\d+: error: (?:'(?P<name>\w+)' (?:is not a member of|in namespace) '(?P<scope>{_SCOPE})'"
+    rf"|no \w+ named '(?P<name_first>\w+)' in namespace '(?P<scope_first>{_SCOPE})')",
+    re.MULTILINE,
+)
+"""As g++ says it, and then as clang does."""
+_UNDECLARED = re.compile(r"error: (?:'(\w+)' was not declared|use of undeclared identifier '(\w+)')")
 
 
 class Source:
@@ -86,6 +96,9 @@ class Source:
                     f"{self.layout.shown(matrix[1])}: the lab does not run the matrix unit from source. "
                     "Write this operator as a Python kernel, with m.matmul"
                 ) from None
+            if lacking := _LACKING.search(error.output):
+                name = "::".join(filter(None, lacking.group("scope", "scope_first", "name", "name_first")))
+                raise Unsupported(f"{self.layout.shown(lacking[1])}: the lab does not have {name}") from None
             raise CompileError(
                 self.layout.shown(f"{when}{error}{self._hint(error.output)}"), error.output
             ) from None
@@ -93,6 +106,8 @@ class Source:
     def _hint(self, output: str) -> str:
         if missing := _MISSING_HEADER.search(output):
             return f"\nIf {missing[1]} is shared code, name the folder that holds it in libraries=."
+        if undeclared := _UNDECLARED.search(output):
+            return f"\nIf {undeclared[1] or undeclared[2]} belongs to the toolkit, the lab does not have it."
         if any(f"{library}/" in output for library in self.layout.libraries):
             return "\nA library may not fit this source: it should be of about the same date."
         return ""

@@ -33,6 +33,7 @@ from precisionlab.frontends.ascendc.overrides import SETTINGS, Overrides, read_o
 from precisionlab.frontends.ascendc.record import record
 from precisionlab.frontends.ascendc.revisions import Revision, resolve_revision
 from precisionlab.frontends.ascendc.source import Source
+from precisionlab.frontends.ascendc.tensor_lists import flattened
 from precisionlab.program.kernel import Kernel, Traced
 
 NOT_CHECKED = (
@@ -135,11 +136,14 @@ class SourceKernel(Kernel):
         self.options = {
             item.name: item.checked(item.default) for item in attributes if item.default is not None
         }
+        definition = source.definition
+        has_lists = definition is not None and any(item.is_list for item in definition.common.inputs)
         positional = inspect.Parameter.POSITIONAL_ONLY
         self._signature = inspect.Signature(
             [
                 *(inspect.Parameter(name, positional) for name in required),
                 *(inspect.Parameter(name, positional, default=None) for name in optional),
+                *([inspect.Parameter("_members", inspect.Parameter.VAR_POSITIONAL)] if has_lists else []),
                 inspect.Parameter("_attributes", inspect.Parameter.VAR_KEYWORD),
             ]
         )
@@ -175,6 +179,19 @@ class SourceKernel(Kernel):
     def as_written(self) -> tuple[Path, dict[str, Any]]:
         """The folder that its paths are relative to, and the options that make this kernel again."""
         return self._base, {**self._settings, **self._given}
+
+    def __call__(self, machine: Any, /, *inputs: Any, **options: Any) -> Any:
+        """A tensor list may be given as a Python list."""
+        nested = any(isinstance(given, list | tuple) for given in inputs)
+        definition = self.body.source().definition if nested else None
+        flat, lengths = flattened(definition.common.inputs if definition else (), inputs)
+        if lengths:
+            options["list_lengths"] = {
+                **self.body.overrides.list_lengths,
+                **options.get("list_lengths", {}),
+                **lengths,
+            }
+        return super().__call__(machine, *flat, **options)
 
     def options_for(self, reference: Any) -> dict[str, Any]:
         """The attributes that it has a parameter for, and no value of its own."""
@@ -238,7 +255,7 @@ def ascendc(
     libraries: folders of shared code, in which headers and sources are looked for.
     reference: what the operator should compute, as for `pl.kernel`.
     attributes: the operator's own, and any of `entry`, `outputs`, `tiling`, `defines`, `layouts`,
-        `deterministic` and `timeout`, which docs/ascendc.md describes.
+        `list_lengths`, `deterministic` and `timeout`, which docs/ascendc.md describes.
     """
     return load_source(
         path, Path(), {"rev": rev, "libraries": libraries, "reference": reference, **attributes}

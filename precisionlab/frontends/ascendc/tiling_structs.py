@@ -13,7 +13,7 @@ from precisionlab.frontends.ascendc.datatypes import type_named
 
 GIVEN_STRUCT = "pl_given_tiling"
 
-_OF_THE_TOOLKIT = ("SoftMaxTiling",)
+_OF_THE_TOOLKIT = ("SoftMaxTiling", "LayerNormSeparateTiling")
 
 
 def declarations(classes: Mapping[str, Any], kernel_text: str) -> str:

@@ -137,11 +137,7 @@ CASE(flags) {
 
 CASE(sorting) {
     auto x = io.fresh(64);
-    Sort<float, true>(x, x, io.fresh<uint32_t>(32), x, 1);  // sorting
-}
-
-CASE(tensor_list) {
-    ListTensorDesc list(io.a);  // tensor_list
+    RpSort16(x, x, 1);  // sorting
 }
 
 CASE(register_pair) {

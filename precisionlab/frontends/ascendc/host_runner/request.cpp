@@ -51,13 +51,18 @@ const void* ReadAttribute(std::istream& request) {
 }
 
 void ReadOperand(std::istream& request, Operands& operands) {
-    const bool given = Read<bool>(request);
-    operands.anchors.push_back({operands.tensors.size(), given});
-    if (!given) {
+    enum { kAbsent, kGiven, kContinuesList };
+    const int presence = Read<int>(request);
+    const size_t place = operands.places++;
+    if (presence != kContinuesList) {
+        operands.anchors.push_back({operands.tensors.size(), 0});
+    }
+    if (presence == kAbsent) {
         return;
     }
+    ++operands.anchors.back().pl_count;
     gert::Tensor& tensor = operands.tensors.emplace_back();
-    tensor.pl_input = operands.anchors.size() - 1;
+    tensor.pl_input = place;
     tensor.SetDataType(static_cast<ge::DataType>(Read<int>(request)));
     tensor.SetOriginFormat(static_cast<ge::Format>(Read<int>(request)));
     tensor.SetStorageFormat(tensor.GetOriginFormat());

@@ -1,7 +1,11 @@
 #include "runner.h"
 
+#include <execinfo.h>
+#include <fcntl.h>
+#include <link.h>
 #include <sys/resource.h>
 
+#include <csignal>
 #include <cstdarg>
 #include <cstdlib>
 #include <fstream>
@@ -35,6 +39,37 @@ __attribute__((constructor(101))) void SetLimits() {
     }
 }
 
+// Writes the address of each call in place of the answer, and lets the signal end the program.
+void OnCrash(int signal) {
+    uintptr_t base = 0;
+    const auto first = [](dl_phdr_info* program, size_t, void* found) {
+        *static_cast<uintptr_t*>(found) = program->dlpi_addr;
+        return 1;
+    };
+    dl_iterate_phdr(first, &base);
+    void* calls[64];
+    const int file = open(answerFile, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    for (int index = 0, count = backtrace(calls, std::size(calls)); index < count; ++index) {
+        // A return address belongs to the statement after the call.
+        dprintf(file, "0x%" PRIxPTR "\n", reinterpret_cast<uintptr_t>(calls[index]) - base - 1);
+    }
+    raise(signal);
+}
+
+void WatchForCrashes() {
+    static char handlerStack[1 << 17];
+    const stack_t alternate = {handlerStack, 0, sizeof(handlerStack)};
+    sigaltstack(&alternate, nullptr);
+    struct sigaction action = {};
+    action.sa_handler = OnCrash;
+    action.sa_flags = SA_ONSTACK | SA_RESETHAND;
+    for (int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT}) {
+        sigaction(signal, &action, nullptr);
+    }
+    void* call;
+    backtrace(&call, 1);  // its first use allocates, which a handler must not
+}
+
 [[noreturn]] void Fail(const std::string& step) { Answer({{"failed", Json(step)}}); }
 
 [[noreturn]] void Describe() { Answer({{"definitions", DescribeDefinitions()}}); }
@@ -51,6 +86,11 @@ __attribute__((constructor(101))) void SetLimits() {
     Answer({{"types", Json(types)}});
 }
 
+std::string ShapeJson(const gert::Shape& shape) {
+    return Json(
+        std::vector<int64_t>(&shape[0], &shape[0] + std::min(shape.GetDimNum(), gert::Shape::kMaxDimNum)));
+}
+
 [[noreturn]] void InferShapes(const Functions& functions) {
     gert::InferShapeContext context;
     if (functions.inferShape == nullptr) {
@@ -59,12 +99,25 @@ __attribute__((constructor(101))) void SetLimits() {
     if (functions.inferShape(&context) != ge::GRAPH_SUCCESS) {
         Fail("shape inference");
     }
-    std::vector<std::vector<int64_t>> shapes;
+    std::vector<std::string> shapes;
     for (const gert::Tensor& output : TheCall().outputs.tensors) {
-        const gert::Shape& shape = output.GetOriginShape();
-        shapes.emplace_back(&shape[0], &shape[0] + std::min(shape.GetDimNum(), gert::Shape::kMaxDimNum));
+        shapes.push_back(context.pl_inferred.count(shapes.size()) ? ShapeJson(output.GetOriginShape())
+                                                                  : "null");
     }
-    Answer({{"shapes", Json(shapes)}});
+    Answer({{"shapes", JsonArray(shapes)}});
+}
+
+// The largest shape that each output may have.
+[[noreturn]] void InferBounds(const Functions& functions) {
+    gert::InferShapeRangeContext context;
+    if (functions.inferRange != nullptr && functions.inferRange(&context) != ge::GRAPH_SUCCESS) {
+        Fail("shape inference");
+    }
+    std::vector<std::string> shapes(TheCall().outputs.tensors.size(), "null");
+    for (const auto& [output, range] : context.pl_ranges) {
+        shapes[output] = ShapeJson(*range.GetMax());
+    }
+    Answer({{"bounds", JsonArray(shapes)}});
 }
 
 // Some tiling functions write their data and never set its size.
@@ -151,6 +204,7 @@ void DlogRecord(int32_t, int32_t level, const char* format, ...) {
 int main(int, char** arguments) {
     const std::string step = arguments[1];
     answerFile = arguments[2];
+    WatchForCrashes();
     try {
         if (step == "describe") {
             Describe();
@@ -158,7 +212,9 @@ int main(int, char** arguments) {
         ReadCall(std::cin);
         DescribeDefinitions();  // a definition may be what registers the functions
         const Functions& functions = FunctionsOf(TheCall().type);
-        (step == "types" ? InferTypes : step == "shapes" ? InferShapes : Tile)(functions);
+        const std::map<std::string, void (*)(const Functions&)> steps = {
+            {"types", InferTypes}, {"shapes", InferShapes}, {"bounds", InferBounds}, {"tiling", Tile}};
+        steps.at(step)(functions);
     } catch (const std::exception& error) {
         Errors().push_back(std::string("exception: ") + error.what());
         Fail("host code");

@@ -52,12 +52,12 @@ inline bool read_plain(const Cell* cells, int size, uint64_t& bits) {
 constexpr int kTypeCount = int(Type::Other64) + 1;
 
 constexpr int size_of(Type type) {
-    constexpr int sizes[kTypeCount] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 1, 1, 1, 1, 1, 4, 8};
+    constexpr int sizes[kTypeCount] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 1, 1, 1, 1, 1, 1, 1, 4, 8};
     return sizes[int(type)];
 }
 
 constexpr bool is_integer(Type type) { return type >= Type::Int8 && type <= Type::UInt64; }
-constexpr bool is_float(Type type) { return type >= Type::Fp16 && type <= Type::E8m0; }
+constexpr bool is_float(Type type) { return type >= Type::Fp16 && type <= Type::E1m2; }
 constexpr bool is_signed(Type type) { return is_integer(type) && int(type) % 2 == 1; }
 constexpr uint64_t all_bits(Type type) { return ~0ull >> (64 - 8 * size_of(type)); }
 constexpr uint64_t sign_bit(Type type) { return 1ull << (8 * size_of(type) - 1); }

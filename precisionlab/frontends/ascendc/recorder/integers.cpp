@@ -242,6 +242,16 @@ bool take_bit(const Instruction&, const uint64_t* operands, uint64_t& result) {
     return true;
 }
 
+bool join_nibbles(const Instruction&, const uint64_t* operands, uint64_t& result) {
+    result = (operands[0] & 15) | (operands[1] & 15) << 4;
+    return true;
+}
+
+bool take_nibble(const Instruction&, const uint64_t* operands, uint64_t& result) {
+    result = operands[0] >> operands[1] & 15;
+    return true;
+}
+
 bool same_bits(const Instruction&, const uint64_t* operands, uint64_t& result) {
     result = operands[0];
     return true;

@@ -20,6 +20,8 @@ bool join_bytes(const Instruction& instruction, const uint64_t* operands, uint64
 bool join_bits(const Instruction& instruction, const uint64_t* operands, uint64_t& result);
 // The operands are a value and the place of a bit.
 bool take_bit(const Instruction& instruction, const uint64_t* operands, uint64_t& result);
+bool join_nibbles(const Instruction& instruction, const uint64_t* operands, uint64_t& result);
+bool take_nibble(const Instruction& instruction, const uint64_t* operands, uint64_t& result);
 bool same_bits(const Instruction& instruction, const uint64_t* operands, uint64_t& result);
 
 }  // namespace precisionlab

@@ -140,7 +140,7 @@ Saturation saturation_of(Operation operation, Type result) {
         return Saturation::Default;
     }
     Saturation chosen = control_bit(60) ? Saturation::Default : operation.saturation;
-    if (chosen == Saturation::Default && is_integer(result) && control_bit(59)) {
+    if (chosen == Saturation::Default && !is_float(result) && control_bit(59)) {
         chosen = Saturation::Off;
     }
     if (chosen == Saturation::Default && is_float(result) && !control_bit(48)) {
@@ -149,9 +149,9 @@ Saturation saturation_of(Operation operation, Type result) {
     return chosen == Saturation::On && is_float(result) && control_bit(50) ? Saturation::KeepNan : chosen;
 }
 
-void require_number(Type type) {
-    if (type == Type::Packed4) {
-        refuse("instructions on 4-bit numbers");
+void require_number(Type type, Operation operation) {
+    if (is_nibble(type) && !named(operation, "cast")) {
+        refuse("instructions on 4-bit numbers, other than casts");
     }
     if (type == Type::Complex32 || type == Type::Other64) {
         refuse("instructions on complex numbers or doubles");
@@ -244,10 +244,10 @@ LaneInstruction::LaneInstruction(Operation operation, Type result, const Type* o
         way_ = result == Type::Bit ? Way::Logic : Way::Bitwise;
         wanted.result = wanted.operands[0] = wanted.operands[1] = unsigned_type(size_);
     }
-    require_number(wanted.result);
-    require_number(wanted.operands[0]);
+    require_number(wanted.result, operation);
+    require_number(wanted.operands[0], operation);
     wanted.operation.saturation = saturation_of(operation, wanted.result);
-    if (is_integer(wanted.operands[0]) && !is_float(wanted.result)) {
+    if (is_integer(wanted.operands[0]) && !is_float(wanted.result) && !is_nibble(wanted.result)) {
         wanted.native = require_integer_instruction(operation);
     }
     instruction_ = &tape.find(wanted);
@@ -378,7 +378,7 @@ void select_lane(Cell* out, Cell condition, const Cell* chosen, const Cell* othe
 
 int reduce_lanes(Cell* out, Operation operation, Type result, Type type, const Cell* lanes, size_t count,
                  Results results) {
-    require_number(type);
+    require_number(type, operation);
     const int size = size_of(result);
     if (results != Results::Index) {
         operation.saturation = saturation_of(operation, result);
@@ -442,6 +442,31 @@ Cell bit_of(Cell byte, int bit) {
                    1);
     }
     return cell;
+}
+
+Cell nibble_of(Cell byte, int half, Type type) {
+    if (!is_node(byte)) {
+        return byte == kUnwritten ? kUnwritten : plain(byte >> 4 * half & 15);
+    }
+    Cell cell;
+    if (tape.instruction_of(node_of(byte)).native == join_nibbles) {
+        write_node(&cell, tape.operands_of(node_of(byte))[half], 1);
+    } else {
+        const Id operands[] = {node_of(byte), tape.constant(Type::UInt8, 8 * byte_of(byte) + 4 * half)};
+        write_node(&cell,
+                   tape.append(elementwise_at_site({"nibble"}, type, Type::UInt8, 2, take_nibble), operands),
+                   1);
+    }
+    return cell;
+}
+
+Cell byte_from_nibbles(Cell low, Cell high, Type type) {
+    if (!is_node(low) && !is_node(high) && is_plain(low) == is_plain(high)) {
+        return is_plain(low) ? plain((low & 15) | (high & 15) << 4) : kUnwritten;
+    }
+    const Id operands[] = {node_in(&low, type), node_in(&high, type)};
+    return node_cell(
+        tape.append(elementwise_at_site({"join nibbles"}, Type::UInt8, type, 2, join_nibbles), operands), 0);
 }
 
 Cell byte_from_bits(const Cell* bits, int stride) {

@@ -50,6 +50,9 @@ void write_neutral(Cell* out, Operation operation, Type type);
 void write_index(Cell* out, Type type, uint64_t first, int64_t steps);
 
 Cell bit_of(Cell byte, int bit);
+// A 4-bit element has a cell of its own while an instruction works on it.
+Cell nibble_of(Cell byte, int half, Type type);
+Cell byte_from_nibbles(Cell low, Cell high, Type type);
 Cell byte_from_bits(const Cell* bits, int stride = 1);
 
 }  // namespace precisionlab

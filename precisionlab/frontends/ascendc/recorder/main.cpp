@@ -17,7 +17,7 @@ namespace precisionlab {
 namespace {
 
 // The order is that of `_Contents` in child.py.
-enum class Contents { Absent, Unwritten, Bytes, Values, Shared, Workspace };
+enum class Contents { Absent, Unwritten, Bytes, Values, Shared, Workspace, List };
 
 void set_limit(int resource, uint64_t most) {
     rlimit limit;
@@ -26,9 +26,28 @@ void set_limit(int resource, uint64_t most) {
     setrlimit(resource, &limit);
 }
 
+void receive_values(Region& region, uint32_t argument) {
+    const auto type = Type(channel::receive_word());
+    const int size = size_of(type);
+    Id id = tape.inputs(argument, type, channel::receive_word());
+    const Id end = tape.size();
+    for (int64_t offset = 0; offset < region.size; offset += size) {
+        write_node(region.cells + offset, id++, size);
+        if (is_nibble(type)) {
+            const Cell high = id < end ? node_cell(id++, 0) : kZero;
+            region.cells[offset] = byte_from_nibbles(region.cells[offset], high, type);
+        }
+    }
+}
+
 std::vector<Region*> receive_arguments(Grid& grid) {
     std::vector<Region*> arguments(channel::receive_word());
     std::vector<std::pair<uint32_t, uint64_t>> shared;
+    struct List {
+        Region* region;
+        uint64_t first, count;
+    };
+    std::vector<List> lists;
     for (uint32_t index = 0; index < arguments.size(); ++index) {
         const auto contents = Contents(channel::receive_word());
         if (contents == Contents::Absent) {
@@ -44,23 +63,29 @@ std::vector<Region*> receive_arguments(Grid& grid) {
         if (contents == Contents::Workspace) {
             grid.workspace = region.bytes;
         }
-        if (contents == Contents::Bytes) {
+        if (contents == Contents::Bytes || contents == Contents::List) {
             const std::string bytes = channel::receive_bytes();
             read_cells({Space::Host, bytes.data()}, region.size, region.cells);
             region.open(0, region.size);
             std::copy(bytes.begin(), bytes.end(), region.bytes);
         }
+        if (contents == Contents::List) {
+            lists.push_back({&region, channel::receive_word(), channel::receive_word()});
+        }
         if (contents == Contents::Values) {
-            const auto type = Type(channel::receive_word());
-            const int size = size_of(type);
-            Id id = tape.inputs(index, type, region.size / size);
-            for (int64_t offset = 0; offset < region.size; offset += size) {
-                write_node(region.cells + offset, id++, size);
-            }
+            receive_values(region, index);
         }
     }
     for (auto [output, input] : shared) {
         arguments[output] = arguments[input];
+    }
+    // A list ends with the addresses of its members.
+    for (auto [region, first, count] : lists) {
+        Cell* addresses = region->cells + region->size - count * sizeof(void*);
+        for (uint64_t member = 0; member < count; ++member) {
+            const auto address = reinterpret_cast<uintptr_t>(arguments[first + member]->bytes);
+            write_plain(addresses + member * sizeof address, address, sizeof address);
+        }
     }
     return arguments;
 }
@@ -80,7 +105,11 @@ std::vector<Id> nodes_of(const Region& region, Type type, int64_t count) {
     std::vector<Id> nodes(count);
     for (int64_t element = 0; element < count; ++element) {
         Cell cells[kWidestLane];
-        read_cells({Space::Global, region.bytes + element * size_of(type)}, size_of(type), cells);
+        const int64_t offset = is_nibble(type) ? element / 2 : element * size_of(type);
+        read_cells({Space::Global, region.bytes + offset}, size_of(type), cells);
+        if (is_nibble(type)) {
+            cells[0] = nibble_of(cells[0], element % 2, type);
+        }
         nodes[element] = type == Type::Bit ? flag_in(cells[0]) : node_in(cells, type);
     }
     return nodes;

@@ -56,10 +56,44 @@ bool index_at(const RegisterOperand& indices, int lane, uint64_t& index) {
     return concrete(indices.lanes->cells + lane * size_of(indices.type), size_of(indices.type), index);
 }
 
+// One byte of every four holds two elements, which meet the two 16-bit lanes of those four bytes.
+void cast_nibbles(Operation operation, RegisterOperand to, RegisterOperand from, const Register& mask,
+                  bool merge) {
+    const bool narrows = is_nibble(to.type);
+    if (size_of(narrows ? from.type : to.type) != 2) {
+        refuse("a cast between 4-bit numbers and any but 16-bit ones");
+    }
+    const LaneInstruction instruction(operation, to.type, &from.type, 1);
+    Register result = merge ? *to.lanes : zeros();
+    for (int start = 0; start < kRegisterBytes; start += 4) {
+        Cell nibbles[2] = {kZero, kZero};
+        for (int half = 0; half < 2; ++half) {
+            const Cell condition = mask.cells[start + (narrows ? 2 * half : from.part)];
+            if (condition == kZero) {
+                continue;
+            }
+            const Cell nibble =
+                narrows ? kZero : nibble_of(from.lanes->cells[start + from.part], half, from.type);
+            const Cell* operand = narrows ? from.lanes->cells + start + 2 * half : &nibble;
+            Cell* out = narrows ? nibbles + half : result.cells + start + 2 * half;
+            Cell computed[2];
+            instruction.run(computed, &operand);
+            select_lane(out, condition, computed, out, to.type);
+        }
+        if (narrows && mask.cells[start] != kZero) {
+            result.cells[start + to.part] = byte_from_nibbles(nibbles[0], nibbles[1], to.type);
+        }
+    }
+    const_cast<Register&>(*to.lanes) = result;
+}
+
 }  // namespace
 
 void compute(Operation operation, RegisterOperand to, std::initializer_list<RegisterOperand> from,
              const Register* mask, bool merge) {
+    if (!std::strcmp(operation.name, "cast") && (is_nibble(to.type) || is_nibble(from.begin()->type))) {
+        return cast_nibbles(operation, to, *from.begin(), *mask, merge);
+    }
     const int size = size_of(to.type);
     int width = size;
     Type types[3];

@@ -187,6 +187,11 @@ void fault(const char* format, ...) {
 
 void note_out_of_range() { report("range"); }
 
+void assume(const char* what) {
+    static std::set<std::string> sentences;
+    report(sentences.insert(std::string("It is assumed that ") + what).first->c_str());
+}
+
 void refuse(const char* what) { stop("refusal", what); }
 
 void watch_kernel(double seconds) {

@@ -1,6 +1,7 @@
 // Instructions on tensors in the unified buffer, one repeat after another.
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "cores.h"
@@ -58,7 +59,11 @@ public:
           repeats_(repeats),
           size_(size_of(operand.type)),
           stride_(operand.kind == Operand::Tensor ? size_ : 0),
-          bytes_(operand.type == Type::Bit ? repeats.lanes / 8 : repeats.lanes * size_) {
+          bytes_(repeats.lanes *
+                 (operand.type == Type::Bit ? 1
+                  : is_nibble(operand.type) ? 4
+                                            : 8 * size_) /
+                 8) {
         if (!repeats.count) {
             return;
         }
@@ -82,6 +87,9 @@ public:
         if (operand_.type == Type::Bit) {
             return read_bits(repeat);
         }
+        if (is_nibble(operand_.type)) {
+            return read_nibbles(repeat);
+        }
         const int per_block = kBlockBytes / size_;
         for (int first = 0; first < repeats_.lanes; first += per_block) {
             if (repeats_.has_any(repeat, first, per_block)) {
@@ -93,6 +101,9 @@ public:
     void write(int64_t repeat) {
         if (operand_.type == Type::Bit) {
             return write_bits(repeat);
+        }
+        if (is_nibble(operand_.type)) {
+            return write_nibbles(repeat);
         }
         const int per_block = kBlockBytes / size_;
         for (int first = 0; first < repeats_.lanes; first += per_block) {
@@ -116,6 +127,33 @@ private:
         const int64_t stride =
             operand_.repeat_stride == Operand::kDense ? bytes_ : operand_.repeat_stride * kBlockBytes;
         return local(operand_.address, repeat * stride + lane * size_ * operand_.block_stride);
+    }
+
+    Place byte_of_nibble(int64_t repeat, int lane) const {
+        return local(block(repeat, lane / 2 / kBlockBytes * kBlockBytes).address, lane / 2 % kBlockBytes);
+    }
+
+    void read_nibbles(int64_t repeat) {
+        for (int lane = 0; lane < repeats_.lanes; ++lane) {
+            if (repeats_.has(repeat, lane)) {
+                read_cells(byte_of_nibble(repeat, lane), 1, cells_ + lane);
+                cells_[lane] = nibble_of(cells_[lane], lane % 2, operand_.type);
+            }
+        }
+    }
+
+    void write_nibbles(int64_t repeat) {
+        for (int lane = 0; lane < repeats_.lanes; lane += 2) {
+            if (!repeats_.has_any(repeat, lane, 2)) {
+                continue;
+            }
+            Cell* target = cells_to_write(byte_of_nibble(repeat, lane), 1);
+            const auto half = [&](int which) {
+                const bool is_new = repeats_.has(repeat, lane + which);
+                return is_new ? cells_[lane + which] : nibble_of(*target, which, operand_.type);
+            };
+            *target = byte_from_nibbles(half(0), half(1), operand_.type);
+        }
     }
 
     void read_bits(int64_t repeat) {
@@ -148,12 +186,6 @@ private:
     const int bytes_;
     Cell cells_[kRegisterBytes];
 };
-
-void require_whole_bytes(const Operand& operand) {
-    if (operand.type == Type::Packed4) {
-        refuse("instructions on 4-bit numbers");
-    }
-}
 
 void read_for_reduction(Row& row, const Repeats& repeats, int64_t repeat, Operation operation, Type type) {
     row.read(repeat);
@@ -190,7 +222,9 @@ std::vector<Cell> offsets_of(const Operand& offsets, const Repeats& repeats, int
 }  // namespace
 
 void compute(Operation operation, Operand to, std::initializer_list<Operand> from, Extent extent) {
-    require_whole_bytes(to);
+    if (is_nibble(to.type) && std::string_view(operation.name) != "cast") {
+        refuse("instructions on 4-bit numbers, other than casts");
+    }
     int widest = size_of(to.type);
     Type types[3];
     int arity = 0;
@@ -361,6 +395,11 @@ uint64_t compress(Operand to, Operand from, Operand bits, int64_t count, int64_t
         }
     }
     return core().gathered_count = kept;
+}
+
+void stable_order(const uint64_t* keys, uint32_t* order, uint32_t count) {
+    std::iota(order, order + count, 0);
+    std::stable_sort(order, order + count, [=](uint32_t a, uint32_t b) { return keys[a] < keys[b]; });
 }
 
 void transpose_blocks(const uint64_t* to, const uint64_t* from, int size, int repeats, int to_stride,

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstring>
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,6 +62,7 @@ namespace precisionlab_host {
 struct Operands {
     std::vector<gert::Tensor> tensors;
     std::vector<gert::AnchorInstanceInfo> anchors;
+    size_t places = 0;  // each tensor of a list has one, and so has an operand that is left out
 
     gert::Tensor* Given(size_t index) { return index < tensors.size() ? &tensors[index] : nullptr; }
     gert::AnchorInstanceInfo* Anchor(size_t index) {
@@ -163,7 +166,12 @@ struct InferShapeContext : ExtendedKernelContext {
     const Shape* GetDynamicInputShape(size_t i, size_t k) const {
         return pl_host::ShapeOf(pl_host::DeclaredInput(i, k));
     }
-    Shape* GetOutputShape(size_t i) { return pl_host::ShapeOf(pl_host::GivenOutput(i)); }
+    Shape* GetOutputShape(size_t i) {
+        pl_inferred.insert(i);
+        return pl_host::ShapeOf(pl_host::GivenOutput(i));
+    }
+
+    std::set<size_t> pl_inferred;  // the outputs whose shapes it may have set
 };
 
 struct InferDataTypeContext : ExtendedKernelContext {
@@ -185,14 +193,31 @@ struct InferDataTypeContext : ExtendedKernelContext {
     }
 };
 
-// Shapes are always known here, so a function that takes this context is never called.
-struct InferShapeRangeContext : ExtendedKernelContext {
-    const Range<Shape>* GetInputShapeRange(size_t) const { return nullptr; }
-    const Range<Shape>* GetRequiredInputShapeRange(size_t) const { return nullptr; }
-    const Range<Shape>* GetOptionalInputShapeRange(size_t) const { return nullptr; }
-    const Range<Shape>* GetDynamicInputShapeRange(size_t, size_t) const { return nullptr; }
-    const TensorRange* GetInputTensorRange(size_t) const { return nullptr; }
-    Range<Shape>* GetOutputShapeRange(size_t) { return nullptr; }
+// For an output whose shape the kernel computes. An input's shape is known, so it is both ends of its range.
+class InferShapeRangeContext : public ExtendedKernelContext {
+public:
+    const Range<Shape>* GetInputShapeRange(size_t i) const {
+        return Only(pl_host::ShapeOf(pl_host::GivenInput(i)));
+    }
+    const Range<Shape>* GetRequiredInputShapeRange(size_t i) const { return GetDynamicInputShapeRange(i, 0); }
+    const Range<Shape>* GetOptionalInputShapeRange(size_t i) const { return GetDynamicInputShapeRange(i, 0); }
+    const Range<Shape>* GetDynamicInputShapeRange(size_t i, size_t k) const {
+        return Only(pl_host::ShapeOf(pl_host::DeclaredInput(i, k)));
+    }
+    const TensorRange* GetInputTensorRange(size_t i) const { return Only(pl_host::GivenInput(i)); }
+    Range<Shape>* GetOutputShapeRange(size_t i) {
+        return i < GetComputeNodeOutputNum() ? &pl_ranges.try_emplace(i, new Shape, new Shape).first->second
+                                             : nullptr;
+    }
+
+    std::map<size_t, Range<Shape>> pl_ranges;
+
+private:
+    // The program ends with the step, so nothing is freed.
+    template <class T>
+    static const Range<T>* Only(T* value) {
+        return value ? new Range<T>(value, value) : nullptr;
+    }
 };
 
 struct TilingParseContext : ExtendedKernelContext {

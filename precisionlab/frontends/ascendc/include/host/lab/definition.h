@@ -256,7 +256,10 @@ public:
         return *this;
     }
 
-    PL_IGNORED(SetInferShapeRange)
+    OpDef& SetInferShapeRange(precisionlab_host::RangeFunction function) {
+        precisionlab_host::FunctionsOf(pl_core.pl_type).inferRange = function;
+        return *this;
+    }
     PL_IGNORED(FormatMatchMode)
     PL_IGNORED(EnableFallBack)
     PL_IGNORED(Comment)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "../../glue/lab_library_structs.h"
 #include "graph.h"
 #include "logging.h"
 #include "platform.h"
@@ -33,16 +34,16 @@ bool SetResults(uint32_t first, uint32_t second, Arguments&... arguments) {
 
 }  // namespace precisionlab_host
 
-// clang-format off
-#define PL_SOFTMAX_FIELDS(X) \
-    X(srcM) X(srcK) X(srcSize) X(outMaxM) X(outMaxK) X(outMaxSize) X(splitM) X(splitK) X(splitSize) \
-    X(reduceM) X(reduceK) X(reduceSize) X(rangeM) X(tailM) X(tailSplitSize) X(tailReduceSize)
-// clang-format on
 #define PL_UINT32_FIELD(name) TILING_DATA_FIELD_DEF(uint32_t, name)
+#define PL_FLOAT_FIELD(name) TILING_DATA_FIELD_DEF(float, name)
 
 namespace optiling {
 BEGIN_TILING_DATA_DEF(SoftMaxTiling)
-PL_SOFTMAX_FIELDS(PL_UINT32_FIELD)
+PL_SOFTMAX_FIELDS(PL_UINT32_FIELD, PL_FLOAT_FIELD)
+END_TILING_DATA_DEF
+
+BEGIN_TILING_DATA_DEF(LayerNormSeparateTiling)
+PL_LAYER_NORM_FIELDS(PL_UINT32_FIELD, PL_FLOAT_FIELD)
 END_TILING_DATA_DEF
 }  // namespace optiling
 
@@ -89,8 +90,50 @@ void GetBroadCastMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, const g
                                   rest...);
 }
 
+// The lab's own functions take their shapes from their arguments.
 template <class... Settings>
 void SoftMaxTilingFunc(const ge::Shape&, Settings&&...) {}
+template <class... Settings>
+void SoftMaxGradTilingFunc(const ge::Shape&, Settings&&...) {}
+template <class... Settings>
+void SoftMaxFlashV2TilingFunc(const ge::Shape&, Settings&&...) {}
+
+// Room for the partial sums of one row, and for every row's variance.
+inline void GetLayerNormMaxMinTmpSize(const ge::Shape& shape, uint32_t, bool, bool givesRoot, bool,
+                                      uint32_t& most, uint32_t& least) {
+    const uint32_t registers = (shape.GetDims().back() + 63) / 64, rows = shape.GetDim(0);
+    most = least = ((registers + 127) / 128 * 128 + (givesRoot ? rows : 2 * rows)) * sizeof(float);
+}
+
+inline void GetLayerNormNDTilingInfo(const ge::Shape& shape, uint32_t, uint32_t, bool, bool,
+                                     optiling::LayerNormSeparateTiling& tiling) {
+    const uint32_t length = shape.GetDims().back();
+    uint32_t exponent = 6;
+    while (2ULL << exponent <= length) {
+        ++exponent;
+    }
+    const float covering = 1ULL << (exponent + (1U << exponent < length));
+    tiling.set_rLength(length);
+    tiling.set_oneTmpSize(exponent);
+    tiling.set_rHeadLength(1U << exponent);
+    tiling.set_k2Rec(1 / covering);
+    tiling.set_k2RRec(covering / length);
+}
+
+inline void GetLayerNormNDTilingInfo(const ge::Shape& shape, uint32_t scratch, uint32_t size,
+                                     bool reusesSource, bool givesRoot,
+                                     tiling::LayerNormSeparateTiling& plain) {
+    optiling::LayerNormSeparateTiling tiling;
+    GetLayerNormNDTilingInfo(shape, scratch, size, reusesSource, givesRoot, tiling);
+    tiling.SaveToBuffer(&plain, sizeof(plain));
+}
+
+inline uint32_t GetConcatTmpSize(const platform_ascendc::PlatformAscendC&, uint32_t, uint32_t) { return 0; }
+
+// A record of eight bytes for each element.
+inline uint32_t GetSortTmpSize(const platform_ascendc::PlatformAscendC&, uint32_t count, uint32_t) {
+    return 8 * count;
+}
 
 #define PL_SCRATCH_SIZES(name)                                              \
     template <class... Rest>                                                \
@@ -116,7 +159,7 @@ void SoftMaxTilingFunc(const ge::Shape&, Settings&&...) {}
 #define PL_LIBRARY_FUNCTIONS(X) \
     X(Acos) X(Acosh) X(AscendAntiQuant) X(AscendDequant) X(AscendQuant) X(Asin) X(Asinh) X(Atan) X(Atanh) \
     X(Axpy) X(Ceil) X(Clamp) X(Cos) X(Cosh) X(CumSum) X(Digamma) X(DropOut) X(Erf) X(Erfc) X(Exp) X(Floor) \
-    X(Fmod) X(Frac) X(GeGLU) X(Gelu) X(LayerNorm) X(Lgamma) X(Log) X(Log10) X(Log2) X(LogSoftMax) \
+    X(Fmod) X(Frac) X(GeGLU) X(Gelu) X(Lgamma) X(Log) X(Log10) X(Log2) X(LogSoftMax) \
     X(Normalize) X(Power) X(ReduceAll) X(ReduceAny) X(ReduceMax) X(ReduceMin) X(ReduceProd) X(RmsNorm) \
     X(Sigmoid) X(Sign) X(Sin) X(Sinh) X(SoftMax) X(SoftMaxFlashV2) X(SoftMaxGrad) X(Sort) X(SwiGLU) X(Tan) \
     X(Tanh) X(Trunc) X(WelfordFinalize) X(WelfordUpdate) X(Xor)

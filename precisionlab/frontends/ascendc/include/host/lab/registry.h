@@ -22,6 +22,7 @@ namespace precisionlab_host {
 using TilingFunction = ge::graphStatus (*)(gert::TilingContext*);
 using ParseFunction = ge::graphStatus (*)(gert::TilingParseContext*);
 using ShapeFunction = ge::graphStatus (*)(gert::InferShapeContext*);
+using RangeFunction = ge::graphStatus (*)(gert::InferShapeRangeContext*);
 using TypeFunction = ge::graphStatus (*)(gert::InferDataTypeContext*);
 
 struct Functions {
@@ -29,6 +30,7 @@ struct Functions {
     ParseFunction parse = nullptr;
     void* (*makeCompileInfo)() = nullptr;
     ShapeFunction inferShape = nullptr;
+    RangeFunction inferRange = nullptr;
     TypeFunction inferType = nullptr;
 };
 
@@ -64,6 +66,10 @@ public:
         return *this;
     }
 
+    OpImplRegisterV2& InferShapeRange(precisionlab_host::RangeFunction function) {
+        functions_->inferRange = function;
+        return *this;
+    }
     OpImplRegisterV2& InferDataType(precisionlab_host::TypeFunction function) {
         functions_->inferType = function;
         return *this;
@@ -87,7 +93,6 @@ public:
         return *this;
     }
 
-    PL_IGNORED(InferShapeRange)
     PL_IGNORED(GenSimplifiedKey)
     PL_IGNORED(PrivateAttr)
 

@@ -155,7 +155,7 @@ public:
         return static_cast<const T*>(GetAddr());
     }
 
-    size_t pl_input = 0;  // its place in the definition
+    size_t pl_input = 0;  // its place in the call
     const void* pl_values = nullptr;
 
 private:

@@ -135,6 +135,20 @@ void SyncAll(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t 
     precisionlab::sync_all(usedCores ? usedCores : GetBlockNum());
 }
 
+// In mode 0 every vector core sets the flag, and then waits for all the others.
+template <uint8_t mode, pipe_t>
+void CrossCoreSetFlag(uint16_t) {
+    if (mode != 0) {
+        precisionlab::refuse("flags between cores (CrossCoreSetFlag), other than those of mode 0");
+    }
+}
+
+template <uint8_t mode = 0, pipe_t = PIPE_S>
+void CrossCoreWaitFlag(uint16_t) {
+    CrossCoreSetFlag<mode, PIPE_S>(0);
+    SyncAll();
+}
+
 inline void SetMaskCount() { precisionlab::core().counter_mode = true; }
 inline void SetMaskNorm() { precisionlab::core().counter_mode = false; }
 

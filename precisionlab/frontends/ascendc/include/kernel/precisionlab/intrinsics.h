@@ -1,6 +1,8 @@
 // The device compiler's own functions that operators call beside the API.
 #pragma once
 
+#include "precisionlab/arrange.h"
+#include "precisionlab/copy.h"
 #include "precisionlab/register_arrange.h"
 
 enum class PostUpdate { POST_UPDATE };
@@ -46,7 +48,53 @@ PL_SILENT(dcci)
 PL_SILENT(__builtin_cce_dcci)
 #undef PL_SILENT
 
+inline uint64_t get_para_base() { precisionlab::refuse("get_para_base"); }
+
 inline void set_mask_count() { AscendC::SetMaskCount(); }
 inline void set_mask_norm() { AscendC::SetMaskNorm(); }
 inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }
 inline void set_atomic_none() { AscendC::SetAtomicNone(); }
+
+namespace precisionlab {
+
+template <typename T>
+AscendC::LocalTensor<T> local_at(T* address) {
+    AscendC::LocalTensor<T> tensor;
+    tensor.view_.address = reinterpret_cast<uint64_t>(address);
+    return tensor;
+}
+
+template <typename T>
+AscendC::GlobalTensor<T> global_at(T* address) {
+    AscendC::GlobalTensor<T> tensor;
+    tensor.SetGlobalBuffer(address);
+    return tensor;
+}
+
+}  // namespace precisionlab
+
+// The toolkit's inner functions, which take addresses in place of tensors.
+namespace AscendC {
+
+template <typename T>
+void DuplicateImpl(T* dst, const std::type_identity_t<T>& value, const int32_t& count) {
+    Duplicate(precisionlab::local_at(dst), value, count);
+}
+
+template <typename T>
+void DataCopyUB2GMImpl(T* dst, T* src, const DataCopyParams& params) {
+    DataCopy(precisionlab::global_at(dst), precisionlab::local_at(src), params);
+}
+
+template <typename T, typename Params, typename Padding>
+void DataCopyPadGm2UBImpl(T* dst, T* src, const Params& params, const Padding& padding) {
+    precisionlab::copy_in(precisionlab::local_at(dst), precisionlab::global_at(src), params, padding,
+                          PaddingMode::Normal);
+}
+
+template <typename T>
+void TransDataTo5HDImpl(T* const dst[], T* const src[], const TransDataTo5HDParams& params) {
+    TransDataTo5HD<T>(reinterpret_cast<const uint64_t*>(dst), reinterpret_cast<const uint64_t*>(src), params);
+}
+
+}  // namespace AscendC

@@ -28,6 +28,10 @@ PL_CONFIG(Power)
 PL_CONFIG(Fmod, uint32_t iterationNum = 11;)
 #undef PL_CONFIG
 
+struct FmaConfig {
+    bool isReuseSource = false;
+};
+
 namespace Pattern::Reduce {
 struct AR {};
 struct RA {};
@@ -40,6 +44,9 @@ struct BroadcastTiling {
 }  // namespace AscendC
 
 namespace precisionlab {
+
+// For the formulas that differ between the chips.
+constexpr const char* kChip = kIs950 ? "950" : "910B";
 
 using Scratch = AscendC::LocalTensor<uint8_t>;
 
@@ -83,6 +90,21 @@ inline void broadcast(Place to, Place from, int64_t size, int rank, const uint32
     copy(to, from, size, axes, rank);
 }
 
+// A row of the table in instructions.py.
+constexpr const char* order_of_sum(bool along_rows, int64_t row_bytes, bool reuses_source) {
+    if (!kIs950) {
+        return along_rows ? "paired row" : "columns, from zero";
+    }
+    if (row_bytes % kBlockBytes) {
+        return along_rows ? "unaligned row" : "columns";
+    }
+    if (along_rows) {
+        return reuses_source ? "row" : "row, kept";
+    }
+    const bool is_wide = row_bytes > kRegisterBytes / 2 && row_bytes <= kRegisterBytes;
+    return !is_wide ? "columns" : reuses_source ? "wide columns" : "wide columns, kept";
+}
+
 // The 950 takes rows as they lie, and the 910B takes each to start on a block.
 template <typename Pattern, typename T>
 void reduce_pattern(AscendC::ReduceType type, bool reuses_source, const AscendC::LocalTensor<T>& dst,
@@ -93,14 +115,7 @@ void reduce_pattern(AscendC::ReduceType type, bool reuses_source, const AscendC:
     const Axis rows = {shape[0], size,
                        kIs950 ? bytes : (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes};
     const Axis columns = {shape[1], size, size};
-    const bool is_wide = bytes > kRegisterBytes / 2 && bytes <= kRegisterBytes;
-    const char* order = along_rows ? (reuses_source ? "row" : "row, kept")
-                        : is_wide  ? (reuses_source ? "wide columns" : "wide columns, kept")
-                                   : "columns";
-    const bool is_specified = kIs950 && (bytes % kBlockBytes == 0 || (along_rows && shape[1] == 1));
-    if (type == AscendC::ReduceType::SUM && !std::is_integral_v<T> && !is_specified) {
-        refuse("this sum by pattern: its order is known only on the 950, for rows of whole blocks");
-    }
+    const char* order = order_of_sum(along_rows, bytes, reuses_source);
     reduce_lines({name_of(type), order}, lanes(dst), lanes(src), along_rows ? rows : columns,
                  along_rows ? columns : rows);
 }
@@ -132,6 +147,31 @@ PL_LIBRARY(Floor, "floor")
 PL_LIBRARY(Ceil, "ceil")
 PL_LIBRARY(Round, "round")
 PL_LIBRARY(Trunc, "trunc")
+PL_LIBRARY(Asin, "asin", precisionlab::kChip)
+PL_LIBRARY(Acos, "acos", precisionlab::kChip)
+PL_LIBRARY(Asinh, "asinh", precisionlab::kChip)
+PL_LIBRARY(Acosh, "acosh", precisionlab::kChip)
+PL_LIBRARY(Tan, "tan", precisionlab::kChip)
+
+template <typename T, bool isReuseSource = false, AtanConfig config = AtanConfig{}, typename... Rest>
+PL_FUNCTION(Atan) {
+    const bool is_default = !precisionlab::kIs950 || config.algo == AtanAlgo::TAYLOR_EXPANSION;
+    precisionlab::unary({is_default ? "atan" : "fitted_atan", precisionlab::kChip}, dst, src,
+                        precisionlab::library_form(src, rest...));
+}
+
+template <typename T, bool isReuseSource = false, typename... Rest>
+PL_FUNCTION(Erfc) {
+    precisionlab::library_function({"erfc", precisionlab::kChip}, dst, src, rest...);
+}
+
+template <FmaConfig = FmaConfig{}, typename T, typename... Rest>
+void Fma(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
+         const LocalTensor<T>& src2, const Rest&... rest) {
+    using namespace precisionlab;
+    compute({"mul_add"}, lanes(dst), {lanes(src0), lanes(src1), lanes(src2)},
+            library_form(dst, rest...).extent);
+}
 
 template <typename T, bool isReuseSource = false, TanhConfig config = TanhConfig{}, typename... Rest>
 PL_FUNCTION(Tanh) {

@@ -7,6 +7,7 @@
 
 using half = _Float16;
 using float16_t = half;
+#define __bf16 bfloat16_t
 using float32_t = float;
 
 // In `*p = f(*p)`, g++ does not tell the recorder of a trivial copy into the argument, so these are spelled
@@ -45,6 +46,7 @@ namespace precisionlab {
 // A type that scalar code can only move, or set to zero.
 template <Type type>
 struct Byte {
+    static constexpr Type kType = type;
     uint8_t bits;
 
     Byte() = default;
@@ -61,8 +63,8 @@ struct Byte {
 
 #undef PL_WATCHED_COPIES
 
-template <int which>
-struct Nibbles : Byte<Type::Packed4> {
+// int4x2_t and int4b_t are different types.
+struct SingleInt4 : Byte<Type::Int4> {
     using Byte::Byte;
 };
 
@@ -81,10 +83,10 @@ using fp8_e4m3fn_t = precisionlab::Byte<precisionlab::Type::E4m3>;
 using fp8_e5m2_t = precisionlab::Byte<precisionlab::Type::E5m2>;
 using hifloat8_t = precisionlab::Byte<precisionlab::Type::HiF8>;
 using fp8_e8m0_t = precisionlab::Byte<precisionlab::Type::E8m0>;
-using fp4x2_e2m1_t = precisionlab::Nibbles<0>;
-using fp4x2_e1m2_t = precisionlab::Nibbles<1>;
-using int4x2_t = precisionlab::Nibbles<2>;
-using int4b_t = precisionlab::Nibbles<3>;
+using fp4x2_e2m1_t = precisionlab::Byte<precisionlab::Type::E2m1>;
+using fp4x2_e1m2_t = precisionlab::Byte<precisionlab::Type::E1m2>;
+using int4x2_t = precisionlab::Byte<precisionlab::Type::Int4>;
+using int4b_t = precisionlab::SingleInt4;
 using float8_e4m3_t = fp8_e4m3fn_t;
 using float8_e5m2_t = fp8_e5m2_t;
 using float8_e8m0_t = fp8_e8m0_t;
@@ -129,20 +131,11 @@ consteval Type type_of() {
     if (std::is_same_v<T, bfloat16_t>) {
         return Type::Bf16;
     }
-    if (std::is_same_v<T, fp8_e4m3fn_t>) {
-        return Type::E4m3;
-    }
-    if (std::is_same_v<T, fp8_e5m2_t>) {
-        return Type::E5m2;
-    }
-    if (std::is_same_v<T, hifloat8_t>) {
-        return Type::HiF8;
-    }
-    if (std::is_same_v<T, fp8_e8m0_t>) {
-        return Type::E8m0;
+    if constexpr (requires { T::kType; }) {
+        return T::kType;
     }
     if (!std::is_integral_v<T>) {
-        return sizeof(T) == 1 ? Type::Packed4 : sizeof(T) == 4 ? Type::Complex32 : Type::Other64;
+        return sizeof(T) == 4 ? Type::Complex32 : Type::Other64;
     }
     const Type with_sign = sizeof(T) == 1   ? Type::Int8
                            : sizeof(T) == 2 ? Type::Int16
@@ -190,7 +183,7 @@ constexpr uint64_t bits_as(const Given& value) {
 // 4-bit elements lie two to a byte.
 template <typename T>
 constexpr int64_t bytes_of(int64_t count) {
-    return type_of<T>() == Type::Packed4 ? count / 2 : count * int64_t(sizeof(typename Primitive<T>::Type));
+    return is_nibble(type_of<T>()) ? count / 2 : count * int64_t(sizeof(typename Primitive<T>::Type));
 }
 
 }  // namespace precisionlab

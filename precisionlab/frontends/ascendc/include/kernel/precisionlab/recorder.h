@@ -11,7 +11,7 @@ constexpr int kBlockBytes = 32;
 constexpr int kRegisterBytes = 256;
 constexpr int kMostPipes = 16;
 
-// The order is that of TYPES in plan.py. `Bit` is one lane of a mask. The last three can only be moved.
+// The order is that of TYPES in plan.py. `Bit` is one lane of a mask. The last two can only be moved.
 enum class Type : uint8_t {
     Bit,
     Int8,
@@ -29,10 +29,15 @@ enum class Type : uint8_t {
     E5m2,
     HiF8,
     E8m0,
-    Packed4,
+    E2m1,
+    E1m2,
+    Int4,
     Complex32,
     Other64,
 };
+
+// These lie two to a byte.
+constexpr bool is_nibble(Type type) { return type >= Type::E2m1 && type <= Type::Int4; }
 
 // The shadow of one byte. Zero means that it was never written.
 using Cell = uint32_t;
@@ -86,6 +91,8 @@ struct CoreState {
     uint64_t squeezed_bytes = 0;
     uint64_t last_squeezed_bytes = 0;
     uint64_t gathered_count = 0;
+    // How many records the last MrgSort took from each list.
+    uint16_t merged_counts[4] = {};
 };
 
 CoreState& core();
@@ -98,6 +105,10 @@ void sync_all(int64_t cores);
 
 // A parameter is outside its documented range. What a device then does is not known.
 void note_out_of_range();
+// The result rests on something that no document or source says. `what` completes "It is assumed that ...".
+void assume(const char* what);
+// The places of the keys from the least to the greatest. Equal ones keep their order.
+void stable_order(const uint64_t* keys, uint32_t* order, uint32_t count);
 
 // Copies
 

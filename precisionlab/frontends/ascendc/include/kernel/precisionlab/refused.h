@@ -2,7 +2,7 @@
 #pragma once
 
 #include "precisionlab/copy.h"
-#include "precisionlab/register.h"
+#include "precisionlab/row_library.h"
 
 namespace precisionlab {
 
@@ -32,16 +32,9 @@ struct Refused {
 
 namespace AscendC {
 
-PL_REFUSED(Acos)
-PL_REFUSED(Acosh)
-PL_REFUSED(Asin)
-PL_REFUSED(Asinh)
-PL_REFUSED(Atan)
 PL_REFUSED(Atanh)
 PL_REFUSED(Cosh)
 PL_REFUSED(Sinh)
-PL_REFUSED(Tan)
-PL_REFUSED(Erfc)
 PL_REFUSED(Digamma)
 PL_REFUSED(Lgamma)
 PL_REFUSED(Frac)
@@ -49,43 +42,33 @@ PL_REFUSED(ClampMax)
 PL_REFUSED(ClampMin)
 PL_REFUSED(Clamp)
 PL_REFUSED(Hypot)
-PL_REFUSED(Fma)
 PL_REFUSED(Rint)
 PL_REFUSED(IsNan)
 PL_REFUSED(IsInf)
 PL_REFUSED(IsFinite)
 PL_REFUSED(Where)
-PL_REFUSED(CumSum)
 PL_REFUSED(Mean)
-PL_REFUSED(Sum)
 PL_REFUSED(ReduceProd)
 PL_REFUSED(Swish)
 PL_REFUSED(SwiGLU)
 PL_REFUSED(GeGLU)
 PL_REFUSED(ReGlu)
-PL_REFUSED(SoftMax)
 PL_REFUSED(SimpleSoftMax)
 PL_REFUSED(SoftmaxFlash)
 PL_REFUSED(SoftmaxFlashV2)
 PL_REFUSED(SoftmaxGrad)
 PL_REFUSED(SoftmaxGradFront)
-PL_REFUSED(LogSoftMax)
-PL_REFUSED(LayerNorm)
 PL_REFUSED(LayerNormGrad)
 PL_REFUSED(RmsNorm)
 PL_REFUSED(DeepNorm)
 PL_REFUSED(GroupNorm)
 PL_REFUSED(BatchNorm)
-PL_REFUSED(Normalize)
-PL_REFUSED(WelfordUpdate)
-PL_REFUSED(WelfordFinalize)
 PL_REFUSED(AscendQuant)
 PL_REFUSED(AscendDequant)
 PL_REFUSED(AscendAntiQuant)
 PL_REFUSED(Quantize)
 PL_REFUSED(Dequantize)
 PL_REFUSED(DropOut)
-PL_REFUSED(SelectWithBytesMask)
 PL_REFUSED(BitwiseAnd)
 PL_REFUSED(BitwiseOr)
 PL_REFUSED(BitwiseXor)
@@ -106,17 +89,11 @@ PL_REFUSED(GetReduceMaxMinCount)
 PL_REFUSED(GetReduceRepeatMaxMinSpr)
 
 #define PL_SORTING(Name) PL_REFUSED_AS(Name, "sorting (" #Name ")")
-PL_SORTING(Sort)
-PL_SORTING(Sort32)
-PL_SORTING(MrgSort)
 PL_SORTING(MrgSort4)
 PL_SORTING(RpSort16)
-PL_SORTING(Concat)
-PL_SORTING(Extract)
 PL_SORTING(ProposalConcat)
 PL_SORTING(ProposalExtract)
 PL_SORTING(TopK)
-PL_SORTING(GetMrgSortResult)
 #undef PL_SORTING
 
 #define PL_MATRIX(Name) PL_REFUSED_AS(Name, "the matrix unit (" #Name ")")
@@ -129,24 +106,12 @@ PL_MATRIX(SetHF32Mode)
 #undef PL_MATRIX
 
 #define PL_FLAG(Name) PL_REFUSED_AS(Name, "flags between cores (" #Name ")")
-PL_FLAG(CrossCoreSetFlag)
-PL_FLAG(CrossCoreWaitFlag)
 PL_FLAG(IBSet)
 PL_FLAG(IBWait)
 PL_FLAG(InitDetermineComputeWorkspace)
 PL_FLAG(WaitPreBlock)
 PL_FLAG(NotifyNextBlock)
 #undef PL_FLAG
-
-template <typename T>
-uint32_t GetSortLen(uint32_t count) {
-    return count * 8 / sizeof(T);
-}
-
-template <typename T>
-uint32_t GetSortOffset(uint32_t count) {
-    return GetSortLen<T>(count);
-}
 
 enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
 enum class TopKAlgo { RADIX_SELECT, MERGE_SORT };
@@ -162,68 +127,6 @@ struct TopKInfo {
     int32_t outter = 1, inner = 0, n = 0;
 };
 
-enum class SortType { RADIX_SORT, MERGE_SORT };
-
-struct SortConfig {
-    SortType type = SortType::RADIX_SORT;
-    bool isDescend = false;
-    bool hasSrcIndex = false;
-    bool hasDstIndex = false;
-};
-
-template <typename T>
-struct MrgSortSrcList {
-    LocalTensor<T> src1, src2, src3, src4;
-};
-
-struct MrgSort4Info {
-    MrgSort4Info() {}
-    MrgSort4Info(const uint16_t*, bool, uint16_t, uint16_t) {}
-
-    uint16_t elementLengths[4] = {};
-    bool ifExhaustedSuspension = false;
-    uint16_t validBit = 0;
-    uint8_t repeatTimes = 1;
-};
-
-struct SoftMaxShapeInfo {
-    uint32_t srcM = 0, srcK = 0, oriSrcM = 0, oriSrcK = 0;
-};
-
-struct SelectWithBytesMaskShapeInfo {
-    uint32_t firstAxis = 0, srcLastAxis = 0, maskLastAxis = 0;
-};
-
-struct WelfordUpdateParam {
-    uint32_t rnLength, abLength, abComputeLength;
-    float nRec;
-};
-
-struct WelfordFinalizePara {
-    uint32_t rnLength, abLength, headCount, headCountLength, tailCount, tailCountLength;
-    float abRec, rRec, rRecWithCorrection;
-};
-
-struct LayerNormPara {
-    uint32_t aLength, rLength, rLengthWithPadding;
-};
-using NormalizePara = LayerNormPara;
-
-struct LayerNormConfig {
-    bool isNoBeta = false, isNoGamma = false, isOnlyOutput = false, isOutputRstd = true;
-};
-
-enum class ReducePattern : uint32_t { AR, RA };
-
-struct NormalizeConfig {
-    ReducePattern reducePattern = ReducePattern::AR;
-    int32_t aLength = -1;
-    bool isNoBeta = false, isNoGamma = false, isOnlyOutput = false;
-};
-
-struct SumParams {
-    uint32_t outter = 1, inner = 0, n = 0;
-};
 using MeanParams = SumParams;
 
 struct Nd2NzParams {
@@ -250,35 +153,6 @@ template <typename To, typename From>
 void DataCopy(const To&, const From&, const Nz2NdParamsFull&) {
     precisionlab::refuse("a copy from the matrix unit's layout");
 }
-
-template <typename T>
-class TensorDesc {
-public:
-    void SetShapeAddr(uint64_t*) {}
-    uint64_t GetDim() { precisionlab::refuse("tensor lists"); }
-    uint64_t GetIndex() { precisionlab::refuse("tensor lists"); }
-    uint64_t GetShape(uint32_t) { precisionlab::refuse("tensor lists"); }
-    T* GetDataPtr() { precisionlab::refuse("tensor lists"); }
-    GlobalTensor<T> GetDataObj() { precisionlab::refuse("tensor lists"); }
-};
-
-class ListTensorDesc {
-public:
-    ListTensorDesc() {}
-    ListTensorDesc(void* list, uint32_t = 0, uint32_t = 0) { Init(list); }
-    void Init(void*, uint32_t = 0, uint32_t = 0) { precisionlab::refuse("tensor lists"); }
-    uint32_t GetSize() { precisionlab::refuse("tensor lists"); }
-
-    template <typename T>
-    void GetDesc(TensorDesc<T>&, uint32_t) {
-        precisionlab::refuse("tensor lists");
-    }
-
-    template <typename T>
-    T* GetDataPtr(uint32_t) {
-        precisionlab::refuse("tensor lists");
-    }
-};
 
 namespace Reg {
 enum class HistogramsBinType { BIN0, BIN1 };

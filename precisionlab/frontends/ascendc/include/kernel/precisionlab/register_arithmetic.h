@@ -58,6 +58,9 @@ consteval const char* register_mode(const AscendC::Reg::SqrtSpecificMode* settin
 // Where the narrower of two types lies in a lane of the wider.
 template <Vector U, Vector Other>
 constexpr int part_of(AscendC::Reg::RegLayout layout) {
+    if (is_nibble(type_of<typename U::ActualT>())) {
+        return layout == AscendC::Reg::RegLayout::UNKNOWN ? 0 : int(layout);
+    }
     return layout == AscendC::Reg::RegLayout::UNKNOWN || kLaneBytes<U> >= kLaneBytes<Other>
                ? 0
                : int(layout) % (kLaneBytes<Other> / kLaneBytes<U>);

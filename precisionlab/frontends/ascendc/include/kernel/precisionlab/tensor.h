@@ -155,8 +155,7 @@ public:
     }
 
     PrimType* GetPhyAddr(uint64_t index = 0) const {
-        const uint64_t offset =
-            precisionlab::type_of<T>() == precisionlab::Type::Packed4 ? index / 2 : index * sizeof(PrimType);
+        const uint64_t offset = is_nibble(precisionlab::type_of<T>()) ? index / 2 : index * sizeof(PrimType);
         return reinterpret_cast<PrimType*>(reinterpret_cast<uint64_t>(address_) + offset);
     }
 

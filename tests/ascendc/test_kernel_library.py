@@ -1,0 +1,134 @@
+"""The high-level library, sorting, and 4-bit numbers."""
+
+import math
+
+import ml_dtypes
+import numpy as np
+import pytest
+from device_cases import assert_same_bits, case, line_of, uniform
+
+import precisionlab as pl
+
+CHIP, OLDER = pl.Chip(), pl.Chip("ascend910b")
+both_chips = pytest.mark.parametrize("chip", [CHIP, OLDER], ids=lambda chip: chip.name)
+
+
+def run(name, shape, *inputs, chip=CHIP, dtype=np.float32, **options):
+    return case("library.cpp", name, shape, dtype, **options)(chip, *inputs)
+
+
+def matrix(rows, columns):
+    """The padded rows, their shape as the kernel reads it, and the rows alone."""
+    padded = uniform(columns, (rows, -(-columns // 8) * 8))
+    return padded, np.int32([rows, columns]), padded[:, :columns]
+
+
+@both_chips
+@pytest.mark.parametrize(("name", "dtype", "bound"), [("fp32", np.float32, 1e-4), ("fp16", np.float16, 3e-3)])
+def test_the_inverse_functions_and_the_tangent(chip, name, dtype, bound):
+    x = uniform(0, 128, dtype, -1, 1)
+    want = [f(np.float64(x)) for f in (np.arcsin, np.arccos, np.arctan, np.tan, np.arcsinh)]
+    got = run(f"functions_{name}", (6, 128), x, chip=chip, dtype=dtype)
+    np.testing.assert_allclose(got, [*want, np.arccosh(np.float64(x + dtype(3)))], rtol=0, atol=bound)
+
+
+def test_the_functions_that_only_the_950_has():
+    x = uniform(1, 128)
+    angle, tail, fused = run("functions_of_the_950", (3, 128), x)
+    np.testing.assert_allclose(angle, np.arctan(np.float64(x)), rtol=3e-7)
+    np.testing.assert_allclose(tail, [math.erfc(value) for value in x], rtol=3e-6)
+    assert_same_bits(fused, np.float32(np.float64(x) ** 2 + x))
+    with pytest.raises(pl.Unsupported, match=r"Erfc.*910B's formula"):
+        run("functions_of_the_950", (3, 128), x, chip=OLDER)
+
+
+def test_softmax_is_the_catalogues():
+    padded, shape, x = matrix(3, 203)
+    want = np.concatenate([pl.op("softmax")(CHIP, x).ravel(), x.max(1).repeat(8)])
+    assert_same_bits(run("softmax", want.shape, padded, shape), want)
+
+
+def test_an_assumption_is_named_with_its_line():
+    padded, shape, _ = matrix(1, 8)
+    program = case("library.cpp", "softmax", 16).trace(OLDER, (padded, shape)).program
+    assert any(
+        "It is assumed" in note and line_of("library.cpp", "softmax") in note for note in program.notes
+    )
+
+
+@pytest.mark.parametrize("columns", [40, 100, 300, 512])
+def test_layer_norm(columns):
+    padded, shape, x = matrix(2, columns)
+    x = np.float64(x)
+    mean, rstd = x.mean(1), (x.var(1) + 1e-5) ** -0.5
+    want = np.concatenate([mean, rstd, (x[0] - mean[0]) * rstd[0] * x[0] + x[1]])
+    np.testing.assert_allclose(run("layer_norm", want.shape, padded, shape), want, rtol=1e-6, atol=2e-6)
+
+
+def test_welford_with_a_short_last_row():
+    padded, shape, x = matrix(5, 136)
+    x = np.float64(x.ravel()[: 4 * 136 + 24])
+    want = [x.mean(), x.var(), *(x[:8] - x.mean()) / x.std()]
+    np.testing.assert_allclose(run("welford", 10, padded, shape), want, rtol=1e-6, atol=1e-7)
+
+
+@both_chips
+@pytest.mark.parametrize(("rows", "columns"), [(3, 5), (7, 37), (5, 301)])
+def test_sums_over_rows_that_are_not_whole_blocks(chip, rows, columns):
+    padded, shape, x = matrix(rows, columns)
+    dense = np.float64(x if chip is OLDER else padded.ravel()[: x.size].reshape(x.shape))
+    want = np.concatenate([dense.sum(1), dense.sum(0), np.float64(x).sum(1)])
+    np.testing.assert_allclose(run("sums", want.shape, padded, shape, chip=chip), want, rtol=0, atol=2e-5)
+
+
+@pytest.mark.parametrize(("chip", "kept"), [(CHIP, 64), (OLDER, 1)])
+def test_the_chips_pair_the_terms_of_a_long_row_differently(chip, kept):
+    """The 950 adds registers first, and the 910B neighbours. The 1 survives if the large terms meet first."""
+    for partner in (1, 64):
+        x = np.zeros((1, 264), np.float32)
+        x[0, [0, partner, 65 - partner]] = 2**30, -(2**30), 1
+        total = run("sums", 259, x, np.int32([1, 257]), chip=chip)[0]
+        assert total == (partner == kept)
+
+
+def test_running_sums_and_selecting_by_bytes():
+    x, flags = uniform(2, (4, 8)), np.random.default_rng(3).integers(0, 3, (4, 32), np.uint8)
+    chosen = flags[:, :8] != 0
+    parts = [x.cumsum(1), x.cumsum(0), x.cumsum(0)[-1:], np.where(chosen, -1, x), np.where(chosen, x, -1)]
+    assert_same_bits(run("scans_and_byte_masks", (17, 8), x, flags), np.concatenate(parts))
+
+
+@both_chips
+def test_sorting_keeps_equal_keys_in_order(chip):
+    x = np.round(uniform(4, 128) * 4)
+    down, up = np.argsort(-x, kind="stable"), np.argsort(x, kind="stable")
+    assert_same_bits(run("sorting", (6, 128), x, chip=chip), np.float32([x[down], down] * 2 + [x[up], up]))
+
+
+def test_a_merge_can_stop_when_a_list_ends():
+    x = np.float32([*range(10, 42), *np.arange(32) + 0.5])
+    assert run("merge_until_one_ends", 2, x, dtype=np.int32).tolist() == [32, 22]
+
+
+@both_chips
+def test_int4_lies_two_to_a_byte(chip):
+    x = uniform(5, 160, np.float16, -10, 10)
+    whole = np.clip(np.rint(x), -8, 7).astype(np.int8)
+    packed = (whole[0::2] & 15 | whole[1::2] << 4).view(np.uint8)
+    assert run("to_int4", 160, x, chip=chip, dtype=ml_dtypes.int4).tolist() == whole.tolist()
+    assert run("to_int4", 80, x, chip=chip, dtype=np.uint8).tolist() == packed.tolist()
+    for given in (packed, whole.astype(ml_dtypes.int4)):
+        assert run("from_int4", 160, given, chip=chip, dtype=np.float16).tolist() == whole.tolist()
+
+
+def test_fp4_in_registers():
+    x = uniform(6, 128, ml_dtypes.bfloat16, -6, 6)
+    narrow = x.astype(ml_dtypes.float4_e2m1fn)
+    kernel = case("library.cpp", "to_fp4", 128, narrow.dtype)
+    assert kernel(CHIP, x).tobytes() == narrow.tobytes()
+    assert not kernel.trace(CHIP, (x,)).program.needs_reference
+    assert_same_bits(run("from_fp4", 128, narrow, dtype=x.dtype), narrow.astype(x.dtype))
+
+
+def test_a_flag_of_mode_0_waits_for_every_core():
+    assert run("flags", 3, blocks=3).tolist() == [1, 2, 0]
