@@ -32,10 +32,7 @@ def as_array(data: Any) -> Array:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(data, torch.Tensor):
         return _from_torch(torch, data)
-    try:
-        array: Array = np.asarray(data)
-    except ValueError:
-        raise OperandError("the items of a list differ in shape, so they do not make one array") from None
+    array: Array = np.asarray(data)
     if array.dtype.type.__module__ == "en_dtypes":  # the vendor's NumPy types have the same codes
         return array.view(get_format(array.dtype.name).dtype)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))

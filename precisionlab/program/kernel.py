@@ -115,6 +115,10 @@ class Kernel:
         """What a reference that is named beside this kernel, and not by it, takes from it."""
         return {name: x for name, x in self.options.items() if reference.is_golden and reference.lacks(name)}
 
+    def flat_inputs(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Where the kernel takes a list of tensors, the members stand in its place."""
+        return inputs
+
     def is_static(self, position: int) -> bool:
         """Whether the input at this position reaches the kernel as it is, and not as an opaque value."""
         if not self.static:

@@ -38,6 +38,7 @@ def given_operands(inputs: Any, dtype: FormatLike, kernel: Any) -> tuple[Any, ..
     if inputs is None or callable(inputs):
         raise LabError("inputs= takes a tuple of arrays, or a set such as pl.inputs.random_bits(10**6)")
     given: Sequence[Any] = inputs if isinstance(inputs, tuple | list) else (inputs,)
+    given = kernel.flat_inputs(given) if isinstance(kernel, Kernel) else given
     static = [isinstance(kernel, Kernel) and kernel.is_static(place) for place in range(len(given))]
     arrays = {
         place: as_array(data)
@@ -53,7 +54,5 @@ def given_operands(inputs: Any, dtype: FormatLike, kernel: Any) -> tuple[Any, ..
     literal = wanted or next((format for format in formats if format.is_float and format is not FP64), FP32)
     for place, data in enumerate(given):
         if place not in arrays and not static[place] and data is not None:
-            arrays[place] = rounded_to(
-                data if is_number(data) else as_array(data).astype(np.float64), literal
-            )
+            arrays[place] = rounded_to(data if is_number(data) else np.array(data, np.float64), literal)
     return tuple(arrays.get(place, data) for place, data in enumerate(given))

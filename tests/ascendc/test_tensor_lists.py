@@ -85,8 +85,9 @@ def test_each_member_has_its_own_shape_and_output(scale, inputs):
     assert [y.tolist() for y in outputs] == WANT
 
 
-def test_the_tools_take_the_members_one_after_another(scale):
-    results = pl.sweep(scale, inputs=(*XS, FACTORS))
+@pytest.mark.parametrize("inputs", [(XS, FACTORS), (*XS, FACTORS)], ids=["nested", "flat"])
+def test_the_tools_take_lists(scale, inputs):
+    results = pl.sweep(scale, inputs=inputs)
     assert all(0 < results[name].max_ulp <= 0.5 for name in ("y_0", "y_2"))
 
 
@@ -114,6 +115,6 @@ def test_wrong_lengths_are_explained(scale, inputs, lengths, message):
         scale(pl.Chip(), *inputs, list_lengths=lengths)
 
 
-def test_a_tool_given_a_ragged_list_says_so(scale):
-    with pytest.raises(pl.LabError, match="differ in shape"):
-        pl.sweep(scale, inputs=(XS, FACTORS))
+def test_a_tool_does_not_guess_lengths_that_differ_from_the_option(scale):
+    with pytest.raises(pl.LabError, match=r"need the option list_lengths=\{'x': 3\}"):
+        pl.sweep(scale.bind(list_lengths={"x": 2}), inputs=(XS, FACTORS))

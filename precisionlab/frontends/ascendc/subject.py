@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from precisionlab.core.errors import LabError, ShapeError, unknown
+from precisionlab.core.errors import LabError, OperandError, ShapeError, unknown
 from precisionlab.frontends.ascendc.arguments import Prepared
 from precisionlab.frontends.ascendc.attributes import Attribute
 from precisionlab.frontends.ascendc.bare_call import (
@@ -33,7 +33,7 @@ from precisionlab.frontends.ascendc.overrides import SETTINGS, Overrides, read_o
 from precisionlab.frontends.ascendc.record import record
 from precisionlab.frontends.ascendc.revisions import Revision, resolve_revision
 from precisionlab.frontends.ascendc.source import Source
-from precisionlab.frontends.ascendc.tensor_lists import flattened
+from precisionlab.frontends.ascendc.tensor_lists import flattened, input_lengths
 from precisionlab.program.kernel import Kernel, Traced
 
 NOT_CHECKED = (
@@ -136,8 +136,8 @@ class SourceKernel(Kernel):
         self.options = {
             item.name: item.checked(item.default) for item in attributes if item.default is not None
         }
-        definition = source.definition
-        has_lists = definition is not None and any(item.is_list for item in definition.common.inputs)
+        self._parameters = self.definition.common.inputs if self.definition else []
+        has_lists = any(item.is_list for item in self._parameters)
         positional = inspect.Parameter.POSITIONAL_ONLY
         self._signature = inspect.Signature(
             [
@@ -182,9 +182,7 @@ class SourceKernel(Kernel):
 
     def __call__(self, machine: Any, /, *inputs: Any, **options: Any) -> Any:
         """A tensor list may be given as a Python list."""
-        nested = any(isinstance(given, list | tuple) for given in inputs)
-        definition = self.body.source().definition if nested else None
-        flat, lengths = flattened(definition.common.inputs if definition else (), inputs)
+        flat, lengths = flattened(self._parameters, inputs)
         if lengths:
             options["list_lengths"] = {
                 **self.body.overrides.list_lengths,
@@ -192,6 +190,13 @@ class SourceKernel(Kernel):
                 **lengths,
             }
         return super().__call__(machine, *flat, **options)
+
+    def flat_inputs(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        flat, lengths = flattened(self._parameters, inputs)
+        usual = input_lengths(self._parameters, len(flat), self.body.overrides.list_lengths)
+        if not lengths.items() <= usual.items():
+            raise OperandError(f"these tensor lists need the option list_lengths={lengths}")
+        return flat
 
     def options_for(self, reference: Any) -> dict[str, Any]:
         """The attributes that it has a parameter for, and no value of its own."""

@@ -30,7 +30,7 @@ def with_members(
     lists = [parameter.name for parameter in (*config.inputs, *config.outputs) if parameter.is_list]
     for name in given.keys() - set(lists):
         raise unknown("tensor list", name, lists)
-    lengths = _input_lengths(config.inputs, count, given)
+    lengths = input_lengths(config.inputs, count, given)
     for parameter in config.outputs:
         if parameter.is_list and parameter.name not in lengths:
             lengths[parameter.name] = given.get(parameter.name) or _usual_length(
@@ -54,7 +54,7 @@ def _require_members(name: str, length: int) -> None:
         raise OperandError(f"the tensor list {name} has {length} tensors; it takes 1 to {MOST_MEMBERS}")
 
 
-def _input_lengths(inputs: Sequence[Parameter], count: int, given: Mapping[str, int]) -> dict[str, int]:
+def input_lengths(inputs: Sequence[Parameter], count: int, given: Mapping[str, int]) -> dict[str, int]:
     """The lists whose length is not given share the remaining tensors equally."""
     names = [parameter.name for parameter in inputs if parameter.is_list]
     last_list = max((place for place, parameter in enumerate(inputs) if parameter.is_list), default=0)
