@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from precisionlab.frontends.ascendc.includes import Include, reached
 from precisionlab.frontends.ascendc.launch import Platform
-from precisionlab.frontends.ascendc.layout import KERNEL, Layout, files_under, is_for
+from precisionlab.frontends.ascendc.layout import KERNEL, Layout, files_under, is_for, operator_of
 from precisionlab.frontends.ascendc.store import stored_texts
 
 INCLUDE = Path(__file__).with_name("include")
@@ -84,11 +84,19 @@ class HeaderSearch:
         ]
         if not paths:
             return None
+        paths.sort(key=self._precedence)
         if other := next((path for path in paths[1:] if path.read_bytes() != paths[0].read_bytes()), None):
             self._layout.notes.append(
                 self._layout.shown(f"For {name} the lab took {paths[0]}, and not {other}.")
             )
         return paths[0].parents[len(name.parts) - 1]
+
+    def _precedence(self, path: Path) -> int:
+        """The operator's own, then a library's code for operators, which a build puts before the repository's."""
+        if path.is_relative_to(self._layout.folder):
+            return 0
+        in_library = any(map(path.is_relative_to, self._layout.libraries))
+        return 1 if in_library and operator_of(path) else 2
 
     def _as_installed(self, name: PurePosixPath) -> Path | None:
         """Once installed, each op_kernel folder is named after its owner, and they all lie side by side."""

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cerrno>
+#include <cstdarg>
 #include <cstdio>
 #include <cstring>
 
@@ -33,6 +34,17 @@ inline errno_t memset_s(void* target, size_t capacity, int byte, size_t size) {
 
 inline errno_t strcpy_s(char* target, size_t capacity, const char* source) {
     return source == nullptr ? EINVAL : memcpy_s(target, capacity, source, std::strlen(source) + 1);
+}
+
+inline errno_t strcat_s(char* target, size_t capacity, const char* source) {
+    const size_t used = target == nullptr ? 0 : strnlen(target, capacity);
+    return strcpy_s(target + used, capacity - used, source);
+}
+
+inline int vsnprintf_s(char* target, size_t capacity, size_t most, const char* format, va_list arguments) {
+    const size_t room = most < capacity ? most + 1 : capacity;
+    const int length = std::vsnprintf(target, room, format, arguments);
+    return static_cast<size_t>(length) < room ? length : -1;
 }
 
 template <class... Arguments>
