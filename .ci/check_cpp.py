@@ -13,7 +13,9 @@ from precisionlab.frontends.ascendc.toolchain import Unit, compile_units
 WARNINGS = ("-Wall", "-Wextra", "-Werror", "-O0")
 HOST = (
     "lab_host.h",
+    "lab/kernel_tiling.h",
     "lab/library_tiling.h",
+    "lab/prototypes.h",
     "../host_fallback/log/log.h",
     "../host_fallback/dlog_pub.h",
     "../host_fallback/nlohmann/json.hpp",

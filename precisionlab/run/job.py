@@ -55,6 +55,8 @@ class Job:
         kernels = [subject for subject in self.subjects if isinstance(subject, Kernel)]
         if kernels and isinstance(reference, Kernel | Golden) and all(reference is not k for k in kernels):
             reference = reference.bind(**kernels[-1].options_for(reference))
+        if kernels and isinstance(inputs, tuple):
+            inputs = tuple(kernels[0].flat_inputs(inputs))
         self.reference = references.find_reference(reference, kernels[-1] if kernels else None)
         if isinstance(self.reference, Kernel):
             kernels.append(self.reference)

@@ -38,7 +38,6 @@ def given_operands(inputs: Any, dtype: FormatLike, kernel: Any) -> tuple[Any, ..
     if inputs is None or callable(inputs):
         raise LabError("inputs= takes a tuple of arrays, or a set such as pl.inputs.random_bits(10**6)")
     given: Sequence[Any] = inputs if isinstance(inputs, tuple | list) else (inputs,)
-    given = kernel.flat_inputs(given) if isinstance(kernel, Kernel) else given
     static = [isinstance(kernel, Kernel) and kernel.is_static(place) for place in range(len(given))]
     arrays = {
         place: as_array(data)

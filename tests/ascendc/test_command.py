@@ -105,7 +105,7 @@ def test_a_side_that_leaves_outputs_unwritten_is_not_the_judge(ratio):
 
 @pytest.mark.parametrize(
     ("code", "message"),
-    [("Compute(cuont);", "cuont"), ("Compute(count); CrossCoreWaitFlag(1);", "does not run")],
+    [("Compute(cuont);", "cuont"), ("Compute(count); CrossCoreWaitFlag<2>(1);", "does not run")],
 )
 def test_a_compile_error_or_a_refusal_is_no_verdict(ratio, code, message):
     line = edit(ratio, "Compute(count);", code)

@@ -7,8 +7,12 @@ from ascendc_tools import write_files
 import precisionlab as pl
 
 HOST = """
+#include "graph/operator_reg.h"
 #include "op_kernel/count.h"
 #include "register/op_def_registry.h"
+
+REG_OP(Positives).INPUT(x, TensorType({DT_FLOAT})).OUTPUT(y, TensorType({DT_FLOAT}))
+    .OP_END_FACTORY_REG(Positives)
 
 namespace ops {
 struct Positives : OpDef {

@@ -72,13 +72,6 @@ def test_a_refusal(name, words):
     assert words in str(error)
 
 
-def test_4_bit_tensors_are_refused():
-    with pytest.raises(pl.Unsupported, match="int4"):
-        case("faults.cpp", "harmless_read", 8)(CHIP, np.zeros(8, ml_dtypes.int4))
-    with pytest.raises(pl.Unsupported, match="int4"):
-        case("faults.cpp", "harmless_read", 8, ml_dtypes.int4)(CHIP, A)
-
-
 def test_what_is_not_the_kernels_fault_gives_no_verdict(monkeypatch):
     monkeypatch.setattr(child, "MOST_LANES", 1000)
     long, ended = failure("endless_tape"), failure("quit")

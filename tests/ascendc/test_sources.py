@@ -150,3 +150,43 @@ __global__ __aicore__ void op(GM_ADDR x, GM_ADDR y, double wide) {
     commit(tmp_path / "shared")
     op = pl.ascendc(tmp_path / "op", rev="HEAD", libraries=[tmp_path / "shared"], defines={"T": 2}, wide=0.1)
     assert op(CHIP, np.int32([0])).tolist() == [3513]
+
+
+WIDEN = {
+    "op_host/widen.cpp": """
+#include "register/op_def_registry.h"
+#include "op_host/repeats.h"
+struct Widen : ops::OpDef {
+    explicit Widen(const char* name) : OpDef(name) {
+        Input("x").DataType({ge::DT_UINT16});
+        Output("y").DataType({ge::DT_UINT32});
+        AICore().SetTiling([](gert::TilingContext* context) { return context->SetBlockDim(kRepeats); });
+    }
+};
+OP_ADD(Widen);
+""",
+    "op_kernel/widen.cpp": """
+#include "kernel_operator.h"
+__global__ void widen(DTYPE_X* x, DTYPE_Y* y) { y[AscendC::GetBlockIdx()] = *x * 65537u; }
+""",
+    "common/op_host/repeats.h": "constexpr int kRepeats = 2;",
+}
+
+
+@pytest.fixture(scope="module")
+def widen(tmp_path_factory):
+    """Its repository and its library both have the header that says how many elements it writes."""
+    root = tmp_path_factory.mktemp("widen")
+    files = {name if name.startswith("common") else f"widen/{name}": text for name, text in WIDEN.items()}
+    write_files(root / "repository", files)
+    write_files(root / "library", {"op_host/repeats.h": "constexpr int kRepeats = 3;"})
+    return pl.ascendc(root / "repository" / "widen", libraries=[root / "library"])
+
+
+def test_wide_unsigned_types_keep_their_bits_and_a_librarys_header_comes_first(widen):
+    assert widen(CHIP, np.uint16([0xF001]), outputs={"y": (3,)}).view(np.uint32).tolist() == [0xF001F001] * 3
+
+
+def test_a_write_past_a_guessed_shape_says_that_it_was_guessed(widen):
+    with pytest.raises(pl.KernelFault, match=r"out of bounds.*does not give the shape of y; outputs="):
+        widen(CHIP, np.uint16([1]))

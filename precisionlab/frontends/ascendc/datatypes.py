@@ -42,6 +42,9 @@ DATA_TYPES = {
 _BY_CODE = {kind.code: kind for kind in DATA_TYPES.values()}
 _BY_FORMAT = {kind.format: kind for kind in DATA_TYPES.values()}
 
+SIGNED_TWINS = {"uint16": "int16", "uint32": "int32", "uint64": "int64"}
+"""The lab has no format for these, so their bits travel in the signed one."""
+
 LAYOUTS = {"ND": 2, "NCHW": 0, "NHWC": 1, "NCL": 47, "NCDHW": 30, "NDHWC": 27, "HWCN": 16, "DHWCN": 31}
 """Those in which an array lies as NumPy has it. A name other than ND has one letter for each axis."""
 ND = LAYOUTS["ND"]

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from precisionlab.core.errors import Unsupported
 from precisionlab.frontends.ascendc.attributes import Attribute
-from precisionlab.frontends.ascendc.datatypes import ND, type_with_code
+from precisionlab.frontends.ascendc.datatypes import ND, SIGNED_TWINS, DataType, type_named, type_with_code
 from precisionlab.frontends.ascendc.launch import ASCEND_910B, ASCEND_950, Platform
 
 _CHIP_NAMES = {
@@ -39,6 +39,12 @@ class Parameter(BaseModel):
     @property
     def declared_name(self) -> str:
         return self.member_of or self.name
+
+    def type_for(self, given: DataType) -> DataType:
+        """A signed type stands for its unsigned twin, where only that is taken."""
+        twins = (type_named(name) for name, signed in SIGNED_TWINS.items() if signed == given.format)
+        taken = (twin for twin in twins if twin.code in self.types and given.code not in self.types)
+        return next(taken, given)
 
 
 class Combination(NamedTuple):

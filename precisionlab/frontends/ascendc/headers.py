@@ -92,7 +92,7 @@ class HeaderSearch:
         return paths[0].parents[len(name.parts) - 1]
 
     def _precedence(self, path: Path) -> int:
-        """The operator's own, then a library's code for operators, which a build puts before the repository's."""
+        """The operator's own, then a library's code for operators, and then the rest."""
         if path.is_relative_to(self._layout.folder):
             return 0
         in_library = any(map(path.is_relative_to, self._layout.libraries))

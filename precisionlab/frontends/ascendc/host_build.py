@@ -54,6 +54,8 @@ _TILES = re.compile(r"\b(IMPL_OP_OPTILING|\w*REGIST\w+)\s*\(|\.\s*Tiling\s*\(")
 def _stand_in(name: str) -> str | None:
     if name.startswith("kernel_tiling/"):
         return '#include "lab/kernel_tiling.h"\n'
+    if name == "graph/operator_reg.h":
+        return '#include "lab/library_tiling.h"\n#include "lab/prototypes.h"\n'
     if _WITH_LIBRARY.match(name):
         return '#include "lab/library_tiling.h"\n'
     if _TOOLKIT.match(name) or name.startswith("tiling/"):

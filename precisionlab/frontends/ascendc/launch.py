@@ -63,6 +63,7 @@ class Output:
     """What the framework fills it with before the kernel starts. Otherwise it starts unwritten."""
     smaller_shapes: tuple[tuple[int, ...], ...] = ()
     """Where the shape is not known: the output takes the first of these that holds all that was written."""
+    shape_is_guessed: bool = False
     shape_is_computed: bool = False
     """Then `shape` is the largest, and the kernel writes the real one into the output COMPUTED_SHAPES."""
 

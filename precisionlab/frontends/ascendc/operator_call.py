@@ -11,7 +11,7 @@ import numpy as np
 from precisionlab.core.errors import LabError, OperandError, Unsupported, unknown
 from precisionlab.frontends.ascendc import host
 from precisionlab.frontends.ascendc.arguments import Prepared, operator_arguments, tiled
-from precisionlab.frontends.ascendc.datatypes import ND, DataType, layout_name, type_with_code
+from precisionlab.frontends.ascendc.datatypes import ND, SIGNED_TWINS, DataType, layout_name, type_with_code
 from precisionlab.frontends.ascendc.definition import Combination, Definition, Parameter
 from precisionlab.frontends.ascendc.host import Operand
 from precisionlab.frontends.ascendc.kernel_source import Variant
@@ -48,8 +48,9 @@ class Given(NamedTuple):
 def _as_members(parameters: Sequence[Parameter], operands: Sequence[Operand | None]) -> list[Any]:
     firsts = {places.start for places in runs(parameters)}
     return [
-        operand and operand._replace(continues_list=place not in firsts)
-        for place, operand in enumerate(operands)
+        operand
+        and operand._replace(type=parameter.type_for(operand.type), continues_list=place not in firsts)
+        for place, (parameter, operand) in enumerate(zip(parameters, operands, strict=True))
     ]
 
 
@@ -238,7 +239,11 @@ class OperatorCall:
         config = self._config
         if config.outputs:
             return []
-        first = list(self._inputs.items())[: runs(config.inputs)[0].stop] if config.inputs else []
+        first = (
+            list(zip(self._inputs, self._given.inputs, strict=False))[: runs(config.inputs)[0].stop]
+            if config.inputs
+            else []
+        )
         return [Output(name, operand.shape, operand.type.format, name) for name, operand in first if operand]
 
     def _chip_notes(self) -> list[str]:
@@ -253,14 +258,20 @@ class OperatorCall:
         shares = parameter.name if self._inputs.get(parameter.name) else None
         initial = parameter.initial[combination : combination + 1] or parameter.initial[-1:]
         smaller = () if is_known else tuple(self._likely_shapes()[:-1])
+        kind = operand.type.format
+        if kind in SIGNED_TWINS:
+            self._notes.append(
+                f"{parameter.name} is {kind}, and comes as {SIGNED_TWINS[kind]} with the same bits."
+            )
         return Output(
             parameter.name,
             operand.shape,
-            operand.type.format,
+            SIGNED_TWINS.get(kind, kind),
             shares,
             next(iter(initial), None),
             smaller,
-            parameter.shape_is_computed,
+            shape_is_guessed=not is_known,
+            shape_is_computed=parameter.shape_is_computed,
         )
 
     def _shapes(self, call: host.Call) -> list[tuple[int, ...] | None]:

@@ -134,6 +134,9 @@ class _Recorder:
         text = self.sites.describe(stop.stack, hang if stop.kind == "timeout" else stop.text)
         if places := self._places(stop.events, "unwritten"):
             text += f". Before that, scalar code read bytes that were never written: {places}"
+        for output in self.launch.outputs:
+            if output.shape_is_guessed and f"of the output {output.name} " in stop.text:
+                text += f". The source does not give the shape of {output.name}; outputs= sets it"
         return KernelFault(text)
 
     def report_events(self, plan: Plan) -> None:

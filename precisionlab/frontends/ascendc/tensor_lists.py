@@ -4,7 +4,10 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from precisionlab.core.errors import LabError, OperandError, unknown
+from precisionlab.frontends.ascendc.datatypes import SIGNED_TWINS, type_named
 from precisionlab.frontends.ascendc.definition import Config, Parameter
 
 MOST_MEMBERS = 1024
@@ -12,6 +15,7 @@ MOST_MEMBERS = 1024
 
 def flattened(parameters: Sequence[Parameter], inputs: Sequence[Any]) -> tuple[list[Any], dict[str, int]]:
     """Python lists give way to their members. The second result has the length of each."""
+    inputs = [*map(_carried, parameters, inputs), *inputs[len(parameters) :]]
     nested = {
         place: parameter.name
         for place, (parameter, given) in enumerate(zip(parameters, inputs, strict=False))
@@ -47,6 +51,14 @@ def with_members(
         ]
 
     return Config(inputs=members(config.inputs), outputs=members(config.outputs), settings=config.settings)
+
+
+def _carried(parameter: Parameter, given: Any) -> Any:
+    """An array of a wide unsigned type, as the signed one that stands for it."""
+    signed = SIGNED_TWINS.get(given.dtype.name) if isinstance(given, np.ndarray) else None
+    if signed and parameter.type_for(type_named(signed)).format == given.dtype.name:
+        return given.astype(signed)
+    return given
 
 
 def _require_members(name: str, length: int) -> None:

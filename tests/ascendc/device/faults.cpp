@@ -132,7 +132,7 @@ CASE(simt) {
 }
 
 CASE(flags) {
-    CrossCoreSetFlag<0, PIPE_MTE3>(1);  // flags
+    CrossCoreSetFlag<2, PIPE_MTE3>(1);  // flags
 }
 
 CASE(sorting) {

@@ -41,8 +41,8 @@ CASE(functions_of_the_950) {
 CASE(softmax) {
     const Matrix m(io);
     const LocalTensor<float> sums = io.fresh(8 * m.rows), maxima = io.fresh(8 * m.rows);
-    SoftMax<float>(m.y, sums, maxima, m.x, SoftMaxTiling{},
-                   {m.rows, m.stride, m.rows, m.columns});  // softmax
+    const SoftMaxShapeInfo shape = {m.rows, m.stride, m.rows, m.columns};
+    SoftMax<float>(m.y, sums, maxima, m.x, SoftMaxTiling{}, shape);  // softmax
     for (uint32_t row = 0; row < m.rows; ++row) {
         io.out(m.y[row * m.stride], m.columns);
     }
