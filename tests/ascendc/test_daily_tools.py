@@ -114,12 +114,12 @@ def test_doctor_names_what_the_lab_lacks_with_its_line(tmp_path):
     line = edit(
         file,
         "    TPipe pipe;",
-        "    AscendC::NoSuchThing(1);\n    if (length < 0) CrossCoreWaitFlag(1);\nTPipe pipe;",
+        "    AscendC::NoSuchThing(1);\n    if (length < 0) WaitPreBlock(1);\nTPipe pipe;",
     )
     status, found = checks(file)
     assert status == 1
     assert f"does not have:\nNoSuchThing  {file}:{line}\n" in found["API names"]["detail"]
-    assert f"reached:\nCrossCoreWaitFlag  {file}:{line + 1}" in found["API names"]["detail"]
+    assert f"reached:\nWaitPreBlock  {file}:{line + 1}" in found["API names"]["detail"]
 
     edit(file, "AscendC::NoSuchThing(1);", "")
     status, found = checks(file, "-o", "length=512")

@@ -130,5 +130,11 @@ def test_fp4_in_registers():
     assert_same_bits(run("from_fp4", 128, narrow, dtype=x.dtype), narrow.astype(x.dtype))
 
 
+def test_a_register_pair_has_64_lanes_of_64_bits():
+    x, places = np.random.default_rng(7).integers(-(2**40), 2**40, 64), np.arange(64)
+    want = np.where(places < 50, [np.maximum(3 * x - places, x), places + (7 << 32)], -1)
+    assert run("register_pairs", (2, 64), x, dtype=np.int64).tolist() == want.tolist()
+
+
 def test_a_flag_of_mode_0_waits_for_every_core():
     assert run("flags", 3, blocks=3).tolist() == [1, 2, 0]

@@ -166,7 +166,7 @@ struct Widen : ops::OpDef {
 OP_ADD(Widen);
 """,
     "op_kernel/widen.cpp": """
-#include "kernel_operator.h"
+#include "kernel_utils.h"
 __global__ void widen(DTYPE_X* x, DTYPE_Y* y) { y[AscendC::GetBlockIdx()] = *x * 65537u; }
 """,
     "common/op_host/repeats.h": "constexpr int kRepeats = 2;",
@@ -179,7 +179,9 @@ def widen(tmp_path_factory):
     root = tmp_path_factory.mktemp("widen")
     files = {name if name.startswith("common") else f"widen/{name}": text for name, text in WIDEN.items()}
     write_files(root / "repository", files)
-    write_files(root / "library", {"op_host/repeats.h": "constexpr int kRepeats = 3;"})
+    write_files(
+        root / "library", {"op_host/repeats.h": "constexpr int kRepeats = 3;", "src/kernel_utils.h": "#error"}
+    )
     return pl.ascendc(root / "repository" / "widen", libraries=[root / "library"])
 
 

@@ -78,6 +78,7 @@ int main() { aclInit(nullptr); }
         ("util::Tiler<int>::Run() const", "member"),
         ("vtable for util::Plain", "member"),
         ("util::kLimit", "free"),
+        ("util::tagHalf::operator float() const", "alias"),
         ("other::Round(long)", None),
     ],
 )
@@ -86,6 +87,7 @@ def test_a_missing_symbol_is_found_where_it_is_defined(tmp_path, symbol, found):
         "user": "namespace util {\nextern int kLimit;\nvoid f() {\n if (Round(1)) { t.Run(); Plain p; } } }",
         "private": "namespace util {\nstatic int Round(long) { return 0; } }",
         "free": "namespace util {\nint kLimit = 3;\nstd::string Round(long a)\n{ return {}; } }",
+        "alias": "namespace util {\nHalf::operator float() const { return 0; } }",
         "member": "namespace util {\nint Tiler<int>::Run() const { return 0; }\nPlain::~Plain() {} }",
     }
     for name, text in files.items():

@@ -27,6 +27,7 @@ _C_HEADERS |= {
     "time",
     "unistd",
 }
+_ELSEWHERE_IN_A_LIBRARY = 3
 _DEEP = PurePosixPath(*"_" * 8)
 """Forwarders lie around this folder, so that a name such as ../inc/platform.h can reach one."""
 
@@ -57,10 +58,16 @@ class HeaderSearch:
             name = PurePosixPath(include.name)
             if is_standard(include.name) or name.is_absolute():
                 return None
-            if ".." not in name.parts and (folder := self._folder_with(name)):
+            folder = None if ".." in name.parts else self._folder_with(name)
+            # Deep in a library there may be another header with the bare name of one of the toolkit's.
+            is_namesake = (
+                folder and len(name.parts) == 1 and self._precedence(folder / name) == _ELSEWHERE_IN_A_LIBRARY
+            )
+            is_toolkits = is_namesake and stand_in(str(name))
+            if folder and not is_toolkits:
                 search.append(folder)
                 return folder / name
-            installed = self._as_installed(name)
+            installed = None if is_toolkits else self._as_installed(name)
             text = f'#include "{installed}"\n' if installed else stand_in(str(name))
             place = os.path.normpath(_DEEP / name)
             if text is not None and not place.startswith(".."):
@@ -92,11 +99,12 @@ class HeaderSearch:
         return paths[0].parents[len(name.parts) - 1]
 
     def _precedence(self, path: Path) -> int:
-        """The operator's own, then a library's code for operators, and then the rest."""
+        """The operator's own, then a library's code for operators, the repository's, and the rest."""
         if path.is_relative_to(self._layout.folder):
             return 0
-        in_library = any(map(path.is_relative_to, self._layout.libraries))
-        return 1 if in_library and operator_of(path) else 2
+        if not any(map(path.is_relative_to, self._layout.libraries)):
+            return 2
+        return 1 if operator_of(path) else _ELSEWHERE_IN_A_LIBRARY
 
     def _as_installed(self, name: PurePosixPath) -> Path | None:
         """Once installed, each op_kernel folder is named after its owner, and they all lie side by side."""

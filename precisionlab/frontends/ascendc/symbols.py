@@ -28,7 +28,13 @@ def source_defining(symbol: str, sources: Sequence[Path], code_of: Callable[[Pat
         for path in in_scope:
             if re.search(pattern, code_of(path), re.MULTILINE):
                 return path
-    return None
+    # The members of a class may be defined under an alias of it.
+    nearby = (
+        path
+        for path in mentioning
+        if len(scopes) > 1 and all(scope in code_of(path) for scope in scopes[:-1])
+    )
+    return next((path for path in nearby if re.search(rf"\w::{function}", code_of(path))), None)
 
 
 def _qualified_name(symbol: str) -> list[str]:

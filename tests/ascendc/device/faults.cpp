@@ -141,7 +141,8 @@ CASE(sorting) {
 }
 
 CASE(register_pair) {
-    Reg::RegTensor<int64_t, Reg::RegTraitNumTwo> pair;  // register_pair
+    Reg::RegTensor<int64_t, Reg::RegTraitNumTwo> pair;
+    Reg::Interleave(pair, pair, pair, pair);  // register_pair
 }
 
 CASE(complex) {

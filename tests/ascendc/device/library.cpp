@@ -165,6 +165,28 @@ CASE(from_fp4) {
     Reg::StoreAlign(&y(0), wide, all);
     io.out(y, 128);
 }
+
+// Of 50 lanes: the greater of x and 3x less its place. Then the places, with 7 in their upper words.
+CASE(register_pairs) {
+    using Pair = Reg::RegTensor<int64_t, Reg::RegTraitNumTwo>;
+    const LocalTensor<int64_t> y = io.filled<int64_t>(128, -1);
+    uint32_t count = 50;
+    Reg::MaskReg some = Reg::UpdateMask<int64_t, Reg::RegTraitNumTwo>(count), greater;
+    Pair x, places, result;
+    Reg::RegTensor<int32_t> narrow;
+    Reg::LoadAlign(x, &io.in<int64_t>(io.a, 64)(0));
+    Reg::Arange(places, 0);
+    Reg::Muls(result, x, 3, some);
+    Reg::Sub(result, result, places, some);
+    Reg::Compare<int64_t, CMPMODE::GT>(greater, result, x, some);
+    Reg::Select(result, result, x, greater);
+    Reg::StoreAlign(&y(0), result, some);
+    Reg::Cast<int32_t, int64_t, kNearest>(narrow, places, some);
+    Reg::Cast<int64_t, int32_t, kNearest>(result, narrow, some);
+    vdup(reinterpret_cast<Reg::RegTensor<uint32_t>&>(result.reg[1]), 7, some, MODE_MERGING);
+    Reg::Store(&y(64), result, 50);
+    io.out(y, 128);
+}
 #endif
 
 // Each core sends out what its neighbour left in the workspace.

@@ -1,7 +1,9 @@
 // Instructions on vector and mask registers.
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <span>
 
 #include "cores.h"
 #include "lanes.h"
@@ -53,7 +55,56 @@ bool is_selected(const Register& mask, int bit) {
 }
 
 bool index_at(const RegisterOperand& indices, int lane, uint64_t& index) {
+    if (indices.upper) {
+        refuse("indices in a register pair (RegTraitNumTwo)");
+    }
     return concrete(indices.lanes->cells + lane * size_of(indices.type), size_of(indices.type), index);
+}
+
+void require_single(const RegisterOperand& operand) {
+    if (operand.upper) {
+        refuse("this instruction on a register pair (RegTraitNumTwo)");
+    }
+}
+
+// The 64 lanes of a pair as two ordinary registers. A single register gives the lower words.
+std::array<Register, 2> joined(const Register& lower, const Register* upper) {
+    std::array<Register, 2> halves;
+    interleave(halves[0], halves[1], lower, upper ? *upper : zeros(), 4);
+    return halves;
+}
+
+void split(const RegisterOperand& to, const std::array<Register, 2>& halves) {
+    rearrange(const_cast<Register&>(*to.lanes), &halves[0], &halves[1], 0, {4, 4, 8});
+    if (to.upper) {
+        rearrange(const_cast<Register&>(*to.upper), &halves[0], &halves[1], 4, {4, 4, 8});
+    }
+}
+
+void compute_single(Operation operation, RegisterOperand to, std::span<const RegisterOperand> from,
+                    const Register* mask, bool merge);
+
+void compute_on_pairs(Operation operation, RegisterOperand to, std::span<const RegisterOperand> from,
+                      const Register* mask, bool merge) {
+    const auto halves_of = [](const RegisterOperand& operand) {
+        if (operand.lanes && !operand.upper && size_of(operand.type) == kWidestLane) {
+            refuse("an instruction on both a register pair and a single register of 64-bit lanes");
+        }
+        return joined(operand.lanes ? *operand.lanes : zeros(), operand.upper);
+    };
+    std::array<Register, 2> result = halves_of(to), masks = joined(mask ? *mask : zeros(), nullptr),
+                            sources[3];
+    std::transform(from.begin(), from.end(), sources, halves_of);
+    for (int half = 0; half < 2; ++half) {
+        RegisterOperand operands[3];
+        for (size_t index = 0; index < from.size(); ++index) {
+            operands[index] = {from[index].type, from[index].lanes ? &sources[index][half] : nullptr,
+                               from[index].bits};
+        }
+        compute_single(operation, {to.type, &result[half]}, {operands, from.size()},
+                       mask ? &masks[half] : nullptr, merge);
+    }
+    split(to, result);
 }
 
 // One byte of every four holds two elements, which meet the two 16-bit lanes of those four bytes.
@@ -87,10 +138,8 @@ void cast_nibbles(Operation operation, RegisterOperand to, RegisterOperand from,
     const_cast<Register&>(*to.lanes) = result;
 }
 
-}  // namespace
-
-void compute(Operation operation, RegisterOperand to, std::initializer_list<RegisterOperand> from,
-             const Register* mask, bool merge) {
+void compute_single(Operation operation, RegisterOperand to, std::span<const RegisterOperand> from,
+                    const Register* mask, bool merge) {
     if (!std::strcmp(operation.name, "cast") && (is_nibble(to.type) || is_nibble(from.begin()->type))) {
         return cast_nibbles(operation, to, *from.begin(), *mask, merge);
     }
@@ -132,10 +181,21 @@ void compute(Operation operation, RegisterOperand to, std::initializer_list<Regi
     target = result;
 }
 
+}  // namespace
+
+void compute(Operation operation, RegisterOperand to, std::initializer_list<RegisterOperand> from,
+             const Register* mask, bool merge) {
+    const auto is_pair = [](const RegisterOperand& operand) { return operand.upper; };
+    const bool has_pair = is_pair(to) || std::any_of(from.begin(), from.end(), is_pair);
+    (has_pair ? compute_on_pairs : compute_single)(operation, to, from, mask, merge);
+}
+
 void reduce(Operation operation, RegisterOperand to, RegisterOperand from, const Register& mask, int group,
             Results results) {
     const int size = size_of(from.type);
     const int lanes = kRegisterBytes / size;
+    require_single(from);
+    require_single(to);
     operation.option = group == lanes ? "register" : group == 2 ? "pair" : "block";
     Cell neutral[kWidestLane];
     write_neutral(neutral, operation, from.type);
@@ -155,6 +215,12 @@ void reduce(Operation operation, RegisterOperand to, RegisterOperand from, const
 void count_up(RegisterOperand to, RegisterOperand first, bool backwards) {
     const int size = size_of(to.type);
     const int lanes = kRegisterBytes / size;
+    if (to.upper) {
+        std::array<Register, 2> halves;
+        count_up({to.type, &halves[backwards]}, first, backwards);
+        count_up({to.type, &halves[!backwards]}, {first.type, nullptr, first.bits + lanes}, backwards);
+        return split(to, halves);
+    }
     for (int lane = 0; lane < lanes; ++lane) {
         write_index(const_cast<Cell*>(to.lanes->cells) + lane * size, to.type, first.bits,
                     backwards ? lanes - 1 - lane : lane);
@@ -306,6 +372,7 @@ int squeeze(Register& to, const Register& from, int width, const Register& mask)
 }
 
 void count_selected(RegisterOperand to, const Register& mask) {
+    require_single(to);
     await_values(mask.cells, kRegisterBytes);
     const int size = size_of(to.type);
     uint64_t selected = 0;

@@ -28,6 +28,14 @@ PL_MASK_MAKERS(16)
 PL_MASK_MAKERS(32)
 #undef PL_MASK_MAKERS
 
+enum MergeMode { MODE_ZEROING, MODE_MERGING };
+
+template <precisionlab::Vector U, typename Value>
+void vdup(U& dst, Value value, vector_bool mask, MergeMode mode) {
+    using namespace precisionlab;
+    compute({"copy"}, in(dst), {scalar_for<U>(value)}, &mask.lanes, mode == MODE_MERGING);
+}
+
 inline int64_t get_ctrl() { return precisionlab::core().control; }
 inline void set_ctrl(uint64_t bits) { precisionlab::set_control(0, 63, bits); }
 constexpr uint64_t sbitset0(uint64_t word, int bit) { return word & ~(1ull << bit); }

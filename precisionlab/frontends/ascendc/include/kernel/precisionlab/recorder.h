@@ -175,6 +175,9 @@ struct RegisterOperand {
     uint64_t bits = 0;
     // Where a narrow element lies in a wider lane.
     int part = 0;
+    // For a pair of registers: the upper words of its lanes. The other operands then have lanes of four
+    // bytes.
+    const Register* upper = nullptr;
 };
 
 // How elements lie in a register: lane i has `width` bytes, of which the first `bytes` belong at

@@ -4,6 +4,17 @@
 #include "precisionlab/core.h"
 #include "precisionlab/modes.h"
 
+namespace precisionlab {
+
+// 64 lanes of 64 bits. An instruction that knows only single registers is refused when it takes one of these.
+struct RegisterPair {
+    operator Register&() const { refuse("this instruction on a register pair (RegTraitNumTwo)"); }
+    Register* operator&() const { return &static_cast<Register&>(*this); }
+    Register low, high;
+};
+
+}  // namespace precisionlab
+
 namespace AscendC {
 namespace Reg {
 
@@ -41,13 +52,11 @@ struct RegTensor {
     static constexpr RegTrait trait = regTrait;
     static constexpr int REG_NUM = regTrait.REG_NUM;
 
-    RegTensor() {
-        if (REG_NUM != 1) {
-            precisionlab::refuse("register pairs (RegTraitNumTwo)");
-        }
-    }
-
-    precisionlab::Register lanes;
+    RegTensor() : lanes() {}
+    union {
+        std::conditional_t<REG_NUM == 1, precisionlab::Register, precisionlab::RegisterPair> lanes;
+        precisionlab::Register reg[REG_NUM];
+    };
 };
 
 struct MaskReg {
@@ -89,7 +98,11 @@ constexpr int kLaneBytes = sizeof(typename U::ActualT);
 
 template <Vector U>
 RegisterOperand in(const U& vector, int part = 0) {
-    return {type_of<typename U::ActualT>(), &vector.lanes, 0, part};
+    if constexpr (U::REG_NUM == 2) {
+        return {type_of<typename U::ActualT>(), &vector.lanes.low, 0, 0, &vector.lanes.high};
+    } else {
+        return {type_of<typename U::ActualT>(), &vector.lanes, 0, part};
+    }
 }
 
 inline RegisterOperand in(const AscendC::Reg::MaskReg& mask) { return {Type::Bit, &mask.lanes}; }

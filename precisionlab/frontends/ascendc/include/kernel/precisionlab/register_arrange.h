@@ -28,22 +28,22 @@ inline void unpack(Register& to, const Register& from, int width, AscendC::Reg::
 
 namespace AscendC::Reg {
 
-template <typename T, const RegTrait& = RegTraitNumOne>
+template <typename T, const RegTrait& trait = RegTraitNumOne>
 MaskReg UpdateMask(uint32_t& count) {
-    constexpr uint32_t lanes = VECTOR_REG_WIDTH / sizeof(T);
+    constexpr uint32_t lanes = trait.REG_NUM * VECTOR_REG_WIDTH / sizeof(T);
     MaskReg mask;
-    precisionlab::make_mask(mask.lanes, sizeof(T), count);
+    precisionlab::make_mask(mask.lanes, VECTOR_REG_WIDTH / lanes, count);
     count = count < lanes ? 0 : count - lanes;
     return mask;
 }
 
-template <typename T, MaskPattern pattern = MaskPattern::ALL, const RegTrait& = RegTraitNumOne>
+template <typename T, MaskPattern pattern = MaskPattern::ALL, const RegTrait& trait = RegTraitNumOne>
 MaskReg CreateMask() {
-    constexpr int lanes = VECTOR_REG_WIDTH / sizeof(T);
+    constexpr int lanes = trait.REG_NUM * VECTOR_REG_WIDTH / sizeof(T);
     constexpr int counts[] = {lanes, 1, 2, 3, 4, 8, 16, 32, 64, 128, lanes, lanes, lanes / 2, lanes / 4, 0};
     constexpr int period = pattern == MaskPattern::M3 ? 3 : pattern == MaskPattern::M4 ? 4 : 1;
     MaskReg mask;
-    precisionlab::make_mask(mask.lanes, sizeof(T), counts[int(pattern)], period);
+    precisionlab::make_mask(mask.lanes, VECTOR_REG_WIDTH / lanes, counts[int(pattern)], period);
     return mask;
 }
 

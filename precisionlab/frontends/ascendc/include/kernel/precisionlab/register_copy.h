@@ -100,6 +100,41 @@ inline void store_pair(void* address, const Register& even, const Register& odd,
     store(shifted(address, spread.bytes), odd, spread, kRegisterBytes / spread.width, nullptr);
 }
 
+// In memory the two words of each of a pair's lanes lie side by side.
+constexpr Spread kEveryOtherWord = {4, 4, 8};
+
+inline void load(RegisterPair& to, const void* address, Spread spread) {
+    if (spread.bytes != kRegisterBytes) {
+        refuse("this distribution for a register pair (RegTraitNumTwo)");
+    }
+    load(to.low, address, kEveryOtherWord);
+    load(to.high, shifted(address, kEveryOtherWord.bytes), kEveryOtherWord);
+}
+
+inline void load_aligned(RegisterPair& to, const void* address, AscendC::Reg::LoadDist dist) {
+    require_aligned(address);
+    load(to, address, kLoadSpreads[int(dist)]);
+}
+
+inline void store_aligned(void* address, const RegisterPair& from, int, AscendC::Reg::StoreDist dist,
+                          const Register& mask) {
+    if (dist != AscendC::Reg::StoreDist::DIST_NORM) {
+        refuse("this distribution for a register pair (RegTraitNumTwo)");
+    }
+    require_aligned(address);
+    store(address, from.low, kEveryOtherWord, kRegisterBytes / 4, &mask);
+    store(shifted(address, kEveryOtherWord.bytes), from.high, kEveryOtherWord, kRegisterBytes / 4, &mask);
+}
+
+inline void store_unaligned(void* address, const RegisterPair& from, int64_t bytes, Remainder& remainder) {
+    Register first, second;
+    interleave(first, second, from.low, from.high, kEveryOtherWord.bytes);
+    store_unaligned(address, first, bytes < kRegisterBytes ? bytes : kRegisterBytes, remainder);
+    if (bytes > kRegisterBytes) {
+        store_unaligned(shifted(address, kRegisterBytes), second, bytes - kRegisterBytes, remainder);
+    }
+}
+
 inline void load_mask(Register& mask, const void* address, AscendC::Reg::MaskDist dist) {
     const int hold = dist == AscendC::Reg::MaskDist::DIST_US ? 2 : 1;
     require_aligned(address, kBlockBytes / hold);
