@@ -1,12 +1,15 @@
 """The case files of the vendor's API test kit (ATK): a JSON list of library calls."""
 
+import contextlib
 import functools
+import itertools
+import math
 import random
 import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from precisionlab.core.errors import LabError, located
 from precisionlab.core.files import read_json
@@ -16,6 +19,7 @@ from precisionlab.io.vendor_operators import Call, Tensor, VendorCase, value_ran
 UNNAMED = "unnamed"
 """How the name of an attribute begins, where the file gives it none."""
 _INTERVAL = re.compile(r"\s*[\[(]([^,]+),([^,]+)[\])]\s*")
+_LAYOUT = re.compile(r"(?:FRACTAL_)?[^_]+")
 
 
 class _Model(BaseModel):
@@ -34,7 +38,7 @@ class _Input(_Model):
     dtype: str
     shape: Any = None
     range_values: Annotated[Any, BeforeValidator(_ends)] = None
-    format: str | None = None
+    format: Annotated[list[str | None], BeforeValidator(as_list)] = Field(default_factory=list)
 
 
 class _Case(_Model):
@@ -64,40 +68,71 @@ def _name(case: Any) -> str:
 
 def _call(data: Any) -> Call:
     case = validated(_Case, data)
-    tensors, attributes = [], dict[str, Any]()
+    tensors, attributes, lists = list[Tensor](), dict[str, Any](), dict[int, int]()
+    places = itertools.count()
     for number, given in enumerate(case.inputs, 1):
+        draws, is_list = random.Random(f"{_name(data)}/{number}"), isinstance(given, list)
         with located(f"input {number}"):
-            # An attribute that is a list has one entry for each of its items.
-            for entry in (validated(_Input, item) for item in as_list(given)):
-                draws, name = random.Random(f"{_name(data)}/{number}"), entry.name or f"{UNNAMED} {number}"
-                if entry.type == "scalar" and isinstance(entry.range_values, list):
-                    attributes[name] = _drawn_scalar(entry, draws)
-                elif not entry.type.startswith("tensor"):
-                    _add_attribute(attributes, name, entry.range_values, is_item=isinstance(given, list))
-                elif entry.name not in ("out", "output"):
-                    tensors.append(_tensor(entry, draws))
-    layout = str(attributes.pop("format", ""))
-    tensors = [tensor._replace(layout=tensor.layout or layout) for tensor in tensors]
-    return Call(case.aclnn_name, tensors, attributes, is_library=True)
+            # A list, of tensors or of numbers, has one entry for each of its items.
+            entries = [validated(_Input, item) for item in as_list(given)]
+            if not entries or entries[0].name == "out":
+                continue
+            if entries[0].type.startswith("tensor"):
+                tensors += (_tensor(entry, draws) for entry in entries)
+                place = next(places)
+                lists |= {place: len(entries)} if is_list else {}
+            else:
+                values = [_typed(_drawn(entry, draws), entry.dtype) for entry in entries]
+                attributes[entries[0].name or f"{UNNAMED} {number}"] = values if is_list else values[0]
+    # One layout for all, or one for each tensor: NCL_NCL_ND.
+    layouts = itertools.cycle(_LAYOUT.findall(str(attributes.pop("format", ""))) or [""])
+    tensors = [own._replace(layout=own.layout or each) for own, each in zip(tensors, layouts, strict=False)]
+    return Call(case.aclnn_name, tensors, attributes, is_library=True, input_lists=lists)
 
 
-def _add_attribute(attributes: dict[str, Any], name: str, value: Any, *, is_item: bool) -> None:
-    attributes[name] = [*as_list(attributes.get(name, [])), value] if is_item else value
+def _drawn(entry: _Input, draws: random.Random) -> Any:
+    """One value of an attribute: the file may give its range, or words to choose from."""
+    values = entry.range_values
+    if isinstance(values, dict):
+        return _normal(values, draws)["mean"]
+    if not (isinstance(values, list) and values):
+        return values
+    items = [_typed(item, "float") for item in values] if _is_number(entry.dtype) else values
+    if len(items) == 1 or not all(type(item) in (int, float) and math.isfinite(item) for item in items):
+        return draws.choice(items)
+    if len(items) != 2:
+        return values
+    value = draws.uniform(*items)
+    return round(value) if "int" in entry.dtype or "bool" in entry.dtype else value
 
 
-def _drawn_scalar(entry: _Input, draws: random.Random) -> float:
-    value = draws.uniform(*value_range("range_values", entry.range_values)[:2])
-    return round(value, 0) if "int" in entry.dtype or entry.dtype == "bool" else value
+def _is_number(dtype: str) -> bool:
+    return dtype not in ("string", "str", "non_param", "torch_dtype")
+
+
+def _typed(value: Any, dtype: str) -> Any:
+    """JSON has no infinity, so a number may be text."""
+    if isinstance(value, str) and _is_number(dtype):
+        with contextlib.suppress(ValueError):
+            value = float(value)
+    return int(value) if "int" in dtype and isinstance(value, float) and value.is_integer() else value
 
 
 def _tensor(entry: _Input, draws: random.Random) -> Tensor:
-    shape = None if entry.shape is None else whole_numbers("shape", entry.shape)
-    tensor, values = Tensor(shape, entry.dtype, entry.format or "", []), entry.range_values
-    if not isinstance(values, dict):
-        ends = as_list(values)
-        return tensor._replace(span=value_range("range_values", ends * 2 if len(ends) == 1 else ends))
+    values = entry.range_values
+    is_absent = entry.shape is None or as_list(values) == ["default"]
+    shape = None if is_absent else whole_numbers("shape", entry.shape)
+    tensor = Tensor(shape, entry.dtype, next(iter(entry.format), None) or "", value_range("", None))
+    if isinstance(values, dict):
+        return tensor._replace(normal=_normal(values, draws))
+    if as_list(values) == ["null"]:
+        raise LabError("the case passes a null tensor, which tests the library's own checks")
+    return tensor if is_absent else tensor._replace(span=value_range("range_values", values))
+
+
+def _normal(values: dict[str, Any], draws: random.Random) -> dict[str, float]:
     normal = validated(_Normal, values)
     if values.get("name") != "nd" or not (normal.mean and normal.std):
         raise LabError(f"the distribution {values!r:.60} is not read; nd with a mean and a std is")
     mean, std = (draws.uniform(ends[0], ends[-1]) for ends in (normal.mean, normal.std))
-    return tensor._replace(normal={"mean": mean, "std": std})
+    return {"mean": mean, "std": std}

@@ -19,10 +19,10 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def split_rows(lines: Sequence[str], first_line: int = 1) -> list[Row]:
+def split_rows(lines: Sequence[str], first_line: int = 1, *, has_header: bool = False) -> list[Row]:
     """A row for each line that is not blank, with its cells stripped. A quoted cell may span lines."""
     lines = ["" if _MARKDOWN_FENCE.match(line) else line for line in lines]
-    separator = _separator_of(lines)
+    separator = _separator_of(lines[:1] if has_header else lines)
     # Unless it is strict, an open quote swallows the rows that follow. Strict refuses spaces after a quote.
     padding = re.compile(rf'(?<=") +(?={re.escape(separator)})')
     tidy = (padding.sub("", line.strip(" ")) + "\n" for line in lines)

@@ -43,7 +43,7 @@ def read_table(path: Path) -> list[TtkCase]:
     start = next((at for at, line in enumerate(lines) if _HEADER.match(line)), None)
     if start is None:
         raise LabError(f"it is not a TTK case table: no header line has the column {NAME_COLUMN}")
-    first, *rows = split_rows(lines[start:], start + 1)
+    first, *rows = split_rows(lines[start:], start + 1, has_header=True)
     header = _columns(first.cells)
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise LabError(f"line {first.line}: the column {twice[0]} appears twice")

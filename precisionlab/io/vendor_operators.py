@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -70,10 +71,10 @@ def float_format(dtype: str) -> Format:
 
 def value_range(name: str, entry: Any) -> list[float]:
     items = list(_DEFAULT_RANGE) if entry in (None, []) else list(as_list(entry))
+    items *= 2 if len(items) == 1 else 1
     items[:2] = [default if end is None else end for end, default in zip(items, _DEFAULT_RANGE, strict=False)]
     with contextlib.suppress(TypeError, ValueError):
-        if len(items) >= 2:
-            return [float(item) for item in items]
+        return [float(item) for item in items]
     raise LabError(f"{name}: {entry!r:.60} is not a minimum, a maximum and values that must appear")
 
 
@@ -89,8 +90,13 @@ class Call:
     output_dtypes: list[str] = field(default_factory=list)
     output_shapes: list[list[int] | None] = field(default_factory=list)
     limits: Keys | None = None
+    input_lists: dict[int, int] = field(default_factory=dict)
+    output_lists: dict[int, int] = field(default_factory=dict)
+    """The length of each tensor list, by its place among the parameters. Its members stand in a row."""
 
     def take(self, count: int) -> list[Tensor]:
+        if self.input_lists:
+            raise LabError("no built-in operator takes a tensor list")
         if len(self.tensors) != count:
             raise LabError(f"the operator takes {count} tensor(s), but the case has {len(self.tensors)}")
         return self.tensors
@@ -104,6 +110,12 @@ class Call:
         """Those of the attributes that the row sets, under the lab's names."""
         pairs = [*zip(names, names, strict=True), *renamed.items()]
         return {ours: self.attributes[theirs] for ours, theirs in pairs if theirs in self.attributes}
+
+
+def parameter_places(lists: Mapping[int, int], tensors: int) -> list[int]:
+    """For each tensor, the place of its parameter."""
+    places = (place for place in itertools.count() for _ in range(lists.get(place, 1)))
+    return list(itertools.islice(places, tensors))
 
 
 class Translation(NamedTuple):

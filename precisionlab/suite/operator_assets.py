@@ -6,7 +6,8 @@ import inspect
 import random
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,9 +19,9 @@ from precisionlab.formats.bits import rounded_to, to_float64
 from precisionlab.formats.format import format_of
 from precisionlab.frontends.ascendc.subject import SourceKernel
 from precisionlab.frontends.golden import Golden
-from precisionlab.io.vendor_operators import Call, Keys, float_format, operator_key
+from precisionlab.io.vendor_operators import Call, Keys, float_format, operator_key, parameter_places
 from precisionlab.suite.failures import describe_failure
-from precisionlab.suite.source_rows import by_output
+from precisionlab.suite.source_rows import by_output, flat
 from precisionlab.suite.sources import Sources
 
 _GOLDEN, _INPUTS = ("__golden__", "golden"), ("__input__", "customize_inputs")
@@ -48,6 +49,7 @@ class Assets:
         with _blamed_on(function):
             made = self._called(function, copies, self._call.output_dtypes)
             given = copies if made is None else made if isinstance(made, tuple | list) else [made]
+            given = flat(given)
             return (*map(_like, given, operands), *copies[len(given) :])
 
     def golden(self, operands: tuple[Any, ...]) -> Golden | None:
@@ -98,7 +100,7 @@ class Assets:
             return {}
 
     def _called(self, function: _Function, operands: Any, output_dtypes: list[str]) -> Any:
-        operands = list(operands)
+        operands = _grouped(list(operands), self._call.input_lists)
         parameters = inspect.signature(function.call).parameters
         takes_any = any(own.kind is own.VAR_KEYWORD for own in parameters.values())
         # An optional input that the row leaves out is None, where the function has no default for it.
@@ -119,15 +121,17 @@ class Assets:
         call, kernel = self._call, self._kernel
         attributes = {name: x for name, x in call.attributes.items() if name not in kernel.operand_names}
         attributes |= {name: list(x) if isinstance(x, tuple) else x for name, x in kernel.options.items()}
-        shapes = [None if shape is None else tuple(shape) for shape in call.output_shapes]
+        shapes = _grouped(
+            [None if own is None else tuple(own) for own in call.output_shapes], call.output_lists
+        )
         layouts = [tensor.layout or "ND" for tensor in call.tensors]
         output_layouts = layouts[:1] * len(output_dtypes)
         chip = _CHIP_NAMES.get(self._chip, "Ascend950")
         return {
-            "input_dtypes": [None if x is None else x.dtype.name for x in operands],
-            "input_ori_shapes": [None if x is None else x.shape for x in operands],
+            "input_dtypes": _each(operands, lambda x: x.dtype.name),
+            "input_ori_shapes": _each(operands, lambda x: x.shape),
             "input_ranges": [tuple(tensor.span) for tensor in call.tensors],
-            "output_dtypes": output_dtypes,
+            "output_dtypes": _grouped(output_dtypes, call.output_lists),
             **dict.fromkeys(("input_formats", "input_ori_formats"), layouts),
             **dict.fromkeys(("output_formats", "output_ori_formats"), output_layouts),
             **dict.fromkeys(("output_shapes", "output_ori_shapes"), shapes),
@@ -135,6 +139,18 @@ class Assets:
             "testcase_name": "",
             **attributes,
         }
+
+
+def _grouped(tensors: list[Any], lists: Mapping[int, int]) -> list[Any]:
+    """With the members of each tensor list together again."""
+    groups = defaultdict(list)
+    for place, tensor in zip(parameter_places(lists, len(tensors)), tensors, strict=True):
+        groups[place].append(tensor)
+    return [members if place in lists else members[0] for place, members in groups.items()]
+
+
+def _each(operands: list[Any], fact: Callable[[Any], Any]) -> list[Any]:
+    return [_each(x, fact) if isinstance(x, list) else None if x is None else fact(x) for x in operands]
 
 
 def _wide(operand: Any) -> Any:

@@ -14,6 +14,7 @@ from precisionlab.core.errors import LabError, Unsupported
 from precisionlab.core.interrupts import interruptible
 from precisionlab.core.validation import as_list, validated
 from precisionlab.frontends.ascendc import host
+from precisionlab.frontends.ascendc.overrides import SETTINGS
 from precisionlab.frontends.ascendc.subject import SourceKernel
 from precisionlab.frontends.ascendc.toolchain import CompileError
 from precisionlab.suite.cases import Case
@@ -170,7 +171,7 @@ def like_the_row(kernel: Any, case: Case) -> SourceKernel:
     if not isinstance(kernel, SourceKernel):
         raise LabError("a case file gives inputs to Ascend C source, so both sides must be such source")
     options = case.origin.options if isinstance(case, RowCase) else {}
-    for name in options.keys() - {*kernel.attribute_names, "outputs", "layouts"}:
+    for name in options.keys() - {*kernel.attribute_names, *SETTINGS}:
         raise Unsupported(f"the side before the change has no attribute {name}")
     return kernel.bind(**options)
 

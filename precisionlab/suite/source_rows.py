@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,10 +14,19 @@ from precisionlab.core.errors import LabError
 from precisionlab.core.validation import as_list
 from precisionlab.formats.format import FP64, Format, get_format
 from precisionlab.frontends.ascendc.datatypes import LAYOUTS, type_named, type_with_code
-from precisionlab.frontends.ascendc.definition import Parameter
+from precisionlab.frontends.ascendc.definition import Config, Parameter
 from precisionlab.frontends.ascendc.subject import SourceKernel
 from precisionlab.io.atk_cases import UNNAMED
-from precisionlab.io.vendor_operators import NO_EFFECT, Call, Keys, Tensor, operator_key, translated
+from precisionlab.io.vendor_operators import (
+    NO_EFFECT,
+    Call,
+    Keys,
+    Tensor,
+    operator_key,
+    parameter_places,
+    translated,
+    value_range,
+)
 from precisionlab.program.kernel import Kernel, outputs_by_name
 from precisionlab.run.references import find_reference
 
@@ -39,21 +49,25 @@ def row_for(kernel: SourceKernel, call: Call, most_elements: int) -> Row:
     if call.is_library:
         call = _in_own_names(kernel, call)
     names, given = kernel.operand_names, call.attributes
-    needed = len(kernel.input_names)
-    if not needed <= len(call.tensors) <= len(names):
+    places = parameter_places(call.input_lists, len(call.tensors))
+    if not len(kernel.input_names) <= len(set(places)) <= len(names):
         raise LabError(
             f"{kernel.name} takes {', '.join(names)}, but the case has {len(call.tensors)} tensor(s)"
         )
     inputs = [
-        _input(tensor, given.get(name), most_elements)
-        for name, tensor in zip(names, call.tensors, strict=False)
+        _input(tensor, given.get(names[place]), most_elements)
+        for place, tensor in zip(places, call.tensors, strict=True)
     ]
+    for listed in call.input_lists:
+        members = (x.shape or () for place, x in zip(places, call.tensors, strict=True) if place == listed)
+        _require_size([sum(map(math.prod, members))], most_elements, "tensor list")
     for shape in filter(None, call.output_shapes):
         _require_size(shape, most_elements)
     attributes = {name: value for name, value in given.items() if kernel.accepts(name) and value is not None}
     bound = kernel.bind(**attributes)
     options = {name: bound.options[name] for name in attributes}
-    settings = {"outputs": _outputs(kernel, call), "layouts": _layouts(kernel, call)}
+    settings: Keys = {"outputs": _outputs(kernel, call), "layouts": _layouts(kernel, call)}
+    settings["list_lengths"] = _list_lengths(kernel, call)
     ignored = [name for name in given if not (kernel.accepts(name) or name in names or name[:1] in "@!#")]
     row = Row(call, options | {name: value for name, value in settings.items() if value}, inputs, ignored)
     with contextlib.suppress(LabError):
@@ -66,7 +80,8 @@ def row_for(kernel: SourceKernel, call: Call, most_elements: int) -> Row:
 
 def _in_own_names(kernel: SourceKernel, call: Call) -> Call:
     """A library call names its arguments in its own way, and may give a small input as an attribute."""
-    free = [*kernel.attribute_names, *kernel.operand_names[len(call.tensors) :]]
+    count = len(set(parameter_places(call.input_lists, len(call.tensors))))
+    free = [*kernel.attribute_names, *kernel.operand_names[count:]]
     attributes = {}
     for name, value in sorted(call.attributes.items(), key=lambda pair: pair[0].startswith(UNNAMED)):
         key = operator_key(name).removesuffix("optional")
@@ -80,18 +95,20 @@ def _in_own_names(kernel: SourceKernel, call: Call) -> Call:
                 f"the library call has {name}={value!r:.60}, which {kernel.name} itself does not take"
             )
     tensors = list(call.tensors)
-    for place, name in list(enumerate(kernel.operand_names))[len(tensors) :]:
+    span = value_range("", None)
+    for place, name in list(enumerate(kernel.operand_names))[count:]:
         if name in attributes:
-            values = np.ravel(attributes[name])
-            absent = [Tensor(None, "", "", [])] * (place - len(tensors))
-            tensors += [*absent, Tensor([values.size], _type_for(kernel, place, values, tensors), "", [])]
+            values, absent = np.ravel(attributes[name]), [Tensor(None, "", "", span)] * (place - count)
+            tensors += [*absent, Tensor([values.size], _type_for(kernel, place, values, call), "", span)]
+            count = place + 1
     return replace(call, tensors=tensors, attributes=attributes)
 
 
-def _type_for(kernel: SourceKernel, place: int, values: Any, before: list[Tensor]) -> str:
+def _type_for(kernel: SourceKernel, place: int, values: Any, call: Call) -> str:
     """The first that the definition allows beside the tensors before it."""
     if kernel.definition is not None:
-        pairs = zip(kernel.operand_names, before, strict=False)
+        names = (kernel.operand_names[own] for own in parameter_places(call.input_lists, len(call.tensors)))
+        pairs = zip(names, call.tensors, strict=True)
         known = {name: type_named(_format(x.dtype)).code for name, x in pairs if x.shape is not None}
         for combination in kernel.definition.common.combinations(known):
             for code in combination.types[place]:
@@ -106,9 +123,9 @@ def _format(dtype: str) -> Format:
     raise LabError(f"{dtype} tensors are not emulated")
 
 
-def _require_size(shape: list[int], most: int) -> None:
+def _require_size(shape: list[int], most: int, what: str = "tensor") -> None:
     if (size := math.prod(shape)) > most:
-        raise LabError(f"too large: a tensor has {size:,} elements, and most_elements is {most:,}")
+        raise LabError(f"too large: a {what} has {size:,} elements, and most_elements is {most:,}")
 
 
 def _input(tensor: Tensor, values: Any, most_elements: int) -> Keys:
@@ -129,7 +146,8 @@ def _outputs(kernel: SourceKernel, call: Call) -> list[Keys]:
         raise LabError("the outputs are empty, so there is nothing to measure")
     count = max(len(shapes), len(dtypes))
     dtypes = dtypes * count if len(dtypes) == 1 else dtypes
-    outputs: list[Keys] = [{} for _ in range(min(count, len(kernel.output_names) or count))]
+    places = parameter_places(call.output_lists, count)
+    outputs: list[Keys] = [{} for place in places if place < (len(kernel.output_names) or count)]
     for output, shape in zip(outputs, shapes, strict=False):
         output |= {} if shape is None else {"shape": shape}
     for output, dtype in zip(outputs, dtypes, strict=False):
@@ -143,10 +161,22 @@ def _layouts(kernel: SourceKernel, call: Call) -> dict[str, str]:
     if blocked := [layout for layout in given if "FRACTAL" in layout or "C0" in layout]:
         raise LabError(f"the blocked layout {blocked[0]} is not emulated")
     parameters: list[Parameter] = kernel.definition.common.inputs if kernel.definition else []
-    pairs = zip(parameters, given, strict=False)
+    pairs = zip([] if call.input_lists else parameters, given, strict=False)
     return {
         own.name: layout for own, layout in pairs if layout != "ND" and LAYOUTS.get(layout) in own.layouts
     }
+
+
+def _list_lengths(kernel: SourceKernel, call: Call) -> dict[str, int]:
+    config = kernel.definition.common if kernel.definition else Config()
+    inputs = {place: own.name for place, own in enumerate(config.inputs) if own.is_list}
+    if not call.input_lists.keys() <= inputs.keys():
+        raise LabError(f"the case gives a tensor list where {kernel.name} takes one tensor")
+    lengths = {name: call.input_lists.get(place, 1) for place, name in inputs.items()}
+    outputs = {
+        own.name: call.output_lists.get(place) for place, own in enumerate(config.outputs) if own.is_list
+    }
+    return {name: length for name, length in outputs.items() if length} | lengths
 
 
 def _with_defaults(kernel: SourceKernel, call: Call) -> Call:
@@ -182,8 +212,24 @@ def _catalogue_entry(call: Call) -> Any:
 
 def by_output(kernel: SourceKernel, results: list[Any]) -> dict[str, Any]:
     """Results in the order of the source's outputs, under their names. The last ones may be left out."""
-    names = kernel.output_names or [f"output{place}" for place in range(len(results))]
-    return {name: result for name, result in zip(names, results, strict=False) if result is not None}
+    outputs = kernel.definition.common.outputs if kernel.definition else []
+    if not outputs:
+        return {f"output{place}": result for place, result in enumerate(flat(results)) if result is not None}
+    named: dict[str, Any] = {}
+    is_one_list = len(outputs) == 1 and outputs[0].is_list
+    for output, result in zip(outputs, [results] if is_one_list else results, strict=False):
+        members = {f"{output.name}_{number}": own for number, own in enumerate(flat([result]))}
+        named |= members if output.is_list else {output.name: result}
+    return {name: result for name, result in named.items() if result is not None}
+
+
+def flat(items: Iterable[Any]) -> list[Any]:
+    """With each tensor list's members in its place."""
+    return [x for item in items for x in (flat(item) if _holds_tensors(item) else [item])]
+
+
+def _holds_tensors(item: Any) -> bool:
+    return isinstance(item, list | tuple) and any(hasattr(x, "shape") or _holds_tensors(x) for x in item)
 
 
 def _under_names(definition: Kernel, kernel: SourceKernel) -> Kernel:

@@ -19,7 +19,7 @@ from precisionlab.io.ttk_cells import parse_cell
 from precisionlab.io.vendor_operands import Between
 from precisionlab.suite.sources import Sources
 from precisionlab.suite.suite_file import read_suite
-from precisionlab.suite.vendor_cases import read_cases
+from precisionlab.suite.vendor_cases import named_cases, read_cases
 
 SAMPLE = Path(__file__).parents[1] / "data" / "ttk-cases.csv"
 VENDORS = Path(__file__).parents[3] / "shared" / "cases"
@@ -125,7 +125,7 @@ def test_a_range_does_not_depend_on_its_blocks(count, cut):
         ("quotient", {"input_shapes": "((2,), (3,))"}, "do not broadcast"),
         ("quotient", {"input_shapes": "((2,), None)"}, "needs the inputs"),
         ("quotient", {"input_data_ranges": "((1, 2), (1, 2), (1, 2))"}, "3 entries for 2"),
-        ("quotient", {"input_data_ranges": "((1,), ('a', 2))"}, "not a minimum"),
+        ("quotient", {"input_data_ranges": "((1, 2), ('a', 2))"}, "not a minimum"),
         ("quotient", {"precision_tolerances": "((0.1, 0.1, 0.1),)"}, "a pair"),
         ("quotient", {"absolute_precision": "-1"}, "atol"),
         ("quotient", {"op_name": "log_softmax"}, "'log_softmax' is not emulated"),
@@ -262,6 +262,77 @@ def test_an_atk_file(tmp_path):
         path.write_text(text)
         with pytest.raises(pl.LabError, match=cause):
             read_suite(path)
+
+
+def call_of(folder, *inputs):
+    (path := folder / "atk.json").write_text(json.dumps([atk(0, "Any", *inputs)]))
+    return named_cases(path)["Any-0"].call()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "given", "allowed"),
+    [
+        ("int", [-1, 0], [-1, 0]),
+        ("int", [3], [3]),
+        ("int64", "[2, 2]", [2]),
+        ("double", [0.5, 0.5], [0.5]),
+        ("double", "1e-6", [1e-6]),
+        ("fp32", ["-inf", "inf"], [-math.inf, math.inf]),
+        ("fp32", {"name": "nd", "mean": [4, 4], "std": [1, 2]}, [4.0]),
+        ("bool", [True, False], [True, False]),
+        ("string", ["mean", "1"], ["mean", "1"]),
+    ],
+)
+@pytest.mark.parametrize("kind", ["attr", "scalar"])
+def test_an_atk_attribute_is_one_value_of_its_range(tmp_path, kind, dtype, given, allowed):
+    entry = attribute("one", given, kind) | {"dtype": dtype}
+    found = call_of(tmp_path, entry, [entry | {"name": "two"}] * 2).attributes
+    assert len(found["two"]) == 2
+    assert set(map(repr, [found["one"], *found["two"]])) <= set(map(repr, allowed))
+
+
+def test_atk_tensors(tmp_path):
+    given = [tensor(1) | {"name": "output", "format": ["NHWC"]}, [tensor(2), tensor(3)], tensor("default")]
+    call = call_of(tmp_path, *given, tensor(4) | {"name": "out"}, attribute("format", "ND_NCL_FRACTAL_NZ"))
+    assert [own.span[0] if own.shape else None for own in call.tensors] == [1, 2, 3, None]
+    assert [own.layout for own in call.tensors[:3]] == ["NHWC", "NCL", "FRACTAL_NZ"]
+    assert call.input_lists == {1: 2}
+    with pytest.raises(pl.LabError, match="null tensor"):
+        call_of(tmp_path, tensor(["null"]))
+
+
+def ttk_call(folder, shapes, **cells):
+    cells = {"testcase_name": "a", "op_name": "a", "input_shapes": shapes, "input_dtypes": "fp16", **cells}
+    return named_cases(written(folder, cells))["a"].call()
+
+
+@pytest.mark.parametrize(
+    ("shapes", "ranges", "minima"),
+    [
+        ("((2,), (2,), (2,))", "((0, 1), (5,))", [0, 5, -2]),
+        ("(((2,), (3,)), (1,))", "((0, 1),)", [0, 0, 0]),
+        ("(((2,), (3,)), (1,))", "(((0, 1),),)", [0, 0, 0]),
+        ("(((2,), (3,)), (1,))", "((0, 1), (4, 5))", [0, 0, 4]),
+        ("(((2,), (3,)), (1,))", "(((0, 1), (2, 3)), (4, 5))", [0, 2, 4]),
+        ("(((2,), (3,)), (1,))", "(((0, 1), (2, 3)),)", [0, 2, -2]),
+        ("(((2,), (3,)), (1,))", "((0, 1), (2, 3), (4, 5))", [0, 2, 4]),
+    ],
+)
+def test_each_tensor_gets_its_range(tmp_path, shapes, ranges, minima):
+    assert [own.span[0] for own in ttk_call(tmp_path, shapes, input_data_ranges=ranges).tensors] == minima
+
+
+def test_one_entry_serves_every_output(tmp_path):
+    given = {"precision_tolerances": "((0.5, 0),)", "output_dtypes": "('fp32',)"}
+    tables = ttk_call(tmp_path, "((2,),)", absolute_precision="(1, 2)", **given).limits["close"]
+    assert tables == [{"rtol": 0.5, "ptol": 0, "atol": atol} for atol in (1, 2)]
+    call = ttk_call(tmp_path, "((2,),)", output_shapes="(((2,), (3,)), (1,))", **given)
+    assert (call.output_shapes, call.output_lists) == ([[2], [3], [1]], {0: 2})
+    assert (call.output_dtypes, call.limits["close"]) == (["fp32"] * 3, [{"rtol": 0.5, "ptol": 0}] * 3)
+
+
+def test_the_header_decides_the_separator(tmp_path):
+    assert ttk_call(tmp_path, "((2, 3),)", remark="|k| is large; why").tensors[0].shape == [2, 3]
 
 
 def test_a_cell_is_never_run(tmp_path):
