@@ -4,7 +4,9 @@ It needs torch and transformers, and downloads the model.
 """
 
 import resource
+import sys
 import time
+from pathlib import Path
 
 import precisionlab as pl
 
@@ -16,6 +18,8 @@ TEXT = (
 
 
 def main() -> None:
+    # transformers imports a package `kernels`, which the benchmark of that name would hide.
+    sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != Path(__file__).resolve().parent]
     try:
         import transformers
 
