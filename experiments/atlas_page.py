@@ -18,7 +18,8 @@ outputs, of which {undecided:,} are undecided. `make atlas` runs `experiments/at
 page. `reports/atlas.json` holds the full results, by exponent too.
 
 - Max ULP, steps and the share misrounded are for the [normal region](definitions.md). The next column
-  covers the subnormal region and every wrong infinity or NaN.
+  covers the subnormal region and every wrong infinity or NaN. A share is of all inputs in that region,
+  also the negative ones, for which a root or a logarithm is rightly NaN.
 - The witness has the largest error in the normal region. `precisionlab eval` takes it as it is.
 - **A `modelled` row shows a stand-in and not the chip**, of which only the documented bound is known.
   Under the default model the sqrt, exp and ln primitives round correctly by construction.
