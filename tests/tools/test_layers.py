@@ -7,8 +7,10 @@ from collections import OrderedDict
 import numpy as np
 import pytest
 from conftest import ROOT
+from tqdm import tqdm
 
 import precisionlab as pl
+from precisionlab.run import runner
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -104,6 +106,14 @@ def test_what_it_cannot_emulate_is_listed():
     assert math.isnan(table.effect.iloc[-1])
     assert "lgamma" in repr(table)
     assert "1 layer(s) could not be emulated" in table.plot().texts[-1].get_text()
+
+
+def test_the_bar_counts_layers(monkeypatch, capsys):
+    monkeypatch.setattr(runner, "tqdm", lambda **given: tqdm(**given | {"delay": 0, "mininterval": 0}))
+    pl.layers(model_of(), X)
+    assert not capsys.readouterr().err
+    pl.layers(model_of(), X, progress=True)
+    assert "5/5" in capsys.readouterr().err
 
 
 def test_attention_is_one_layer_and_a_batch_gives_keywords():

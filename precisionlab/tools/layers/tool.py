@@ -2,6 +2,7 @@
 
 import fnmatch
 import math
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -77,7 +78,10 @@ def layers(
         calls = model_runs.calls_of(model, given, names)
         measure = measuring.Measurer(model, given, chip, dtype and torch_dtype(get_format(dtype).dtype))
         rows = []
-        with progress_bar("layers", len(names), progress) as bar:
+        # A model takes long enough to need a bar in Jupyter too.
+        shown = True if progress is None and "ipykernel" in sys.modules else progress
+        with progress_bar("layers", len(names), shown) as bar:
+            bar.unit_scale = False
             for name in names:
                 rows.append(measure.layer(name, calls.pop(name), replacements.get(name)))
                 bar.update()
