@@ -55,6 +55,29 @@ def masked_by_a_result(x):
     return y
 
 
+@golden("4x11")
+def scans(x):
+    extremes = np.maximum.accumulate(x, axis=1), np.minimum.accumulate(x)
+    return *extremes, np.logaddexp.accumulate(x, axis=1), x.cumprod(), np.cumprod(x, -1)
+
+
+@golden("4x11")
+def selective(x):
+    holed = np.where(x > 0.5, np.nan, x)
+    skipping = np.nanmean(holed, axis=1), np.nanmax(holed, 1, keepdims=True), np.nanmin(holed)
+    return *skipping, x.sum(0, where=x > 0), np.max(x, 0, where=x < 0.7, initial=0.1), np.ptp(x, 1)
+
+
+@golden("4x11")
+def packed_mask(x):
+    return np.packbits(x > 0, bitorder="little"), np.packbits(x > 0, axis=1), np.subtract.outer(x[0], x[1:])
+
+
+@golden("4x11")
+def one_scale(x):
+    return x / (max(np.abs(x).max(), 1e-8) / 127), x * min(x.mean(), max(x.shape))
+
+
 @golden("2x5x8")
 def rotary(x):
     angles = np.arange(5)[:, None] * 10000 ** (-np.arange(0, 8, 2).astype(x.dtype) / 8)
@@ -239,7 +262,7 @@ def test_numpy_is_itself_for_other_threads_and_afterwards():
         (lambda x: x[x * x > 1].sum(), "indexes"),
         (lambda x: x[x * x > 1], "indexes"),
         (lambda x: np.array([math.erf(v) for v in x.tolist()]), "needs the values"),
-        (lambda x: np.sum(x, where=x > 0), "where"),
+        (lambda x: np.var(x, where=x > 0), "where"),
         (lambda x: x.astype(np.complex64).real, "complex64"),
         (lambda x: x.tobytes(), "tobytes"),
     ],

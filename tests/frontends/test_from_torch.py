@@ -202,6 +202,51 @@ one_liners(
 )
 
 
+def gradients_of(function):
+    def gradients(*tensors):
+        y = function(*(x.requires_grad_() for x in tensors))
+        return torch.autograd.grad((y * y).sum(), tensors)
+
+    return gradients
+
+
+one_liners(
+    "2x4x6x7 4x2x3x2 4",
+    convolution_grad=gradients_of(lambda *given: F.conv2d(*given, (2, 3), 1, (1, 2), groups=2)),
+    transposed_grad=gradients_of(lambda *given: F.conv_transpose2d(*given, (2, 3), 1, 1, 2, (2, 1))),
+)
+one_liners(
+    "2x3x5x6",
+    average_pool_grad=gradients_of(lambda x: F.avg_pool2d(x, 3, 2, 1, True, count_include_pad=False)),
+    volume_pool_grad=gradients_of(lambda x: F.avg_pool3d(x, 2, (1, 2, 3), 1)),
+    adaptive_grad=gradients_of(lambda x: F.adaptive_avg_pool3d(F.adaptive_avg_pool2d(x, (3, 4)), (2, 2, 3))),
+)
+one_liners(
+    "4x7 4x7",
+    distances=lambda a, b: (torch.cdist(a, b), torch.cdist(a, b, p=1), a.logcumsumexp(0), b.logcumsumexp(1)),
+    python_max=lambda a, b: (a / max(b.abs().max().item(), 1e-3), a * min(0.5, b.sum(), max(2, 3))),
+    for_each_of_three=lambda a, b: torch._foreach_addcmul([a, b], [b, b], [a, a], [0.1, 0.3]),
+    winners=lambda a, b: F.one_hot((a * b).argmax(-1), 7) * b,
+)
+one_liners("4x5 4x5<3", reduced=lambda x, i: x.scatter_reduce(0, i, x * x, "sum", include_self=False))
+
+
+@golden("9 9")
+def one_step_of_adam(weight, grad):
+    weight = nn.Parameter(weight.clone())
+    weight.grad = grad
+    torch.optim.AdamW([weight], lr=0.1).step()
+    return weight.detach()
+
+
+def test_a_numpy_scalar_may_go_to_torch():
+    def golden(x, limit):
+        cut = torch.threshold(torch.from_numpy(x), limit[0], limit.flatten()[0])
+        return torch._foreach_mul([cut], limit[0])[0].numpy()
+
+    assert_agrees(pl.from_numpy(golden), operands("9 1"), pl.golden(golden))
+
+
 def in_float64(function):
     def run(*tensors):
         torch.set_default_dtype(torch.float64)
@@ -224,7 +269,7 @@ def test_a_golden_agrees_with_torch_in_float64(name):
 def test_as_a_subject_it_is_near_its_exact_value_or_refused(name, chip):
     spec, function = GOLDENS[name]
     subject, inputs = pl.from_torch(function), operands(spec)
-    if name == "angles" or (chip == "ascend910b" and name in ("cross_entropy", "indexed")):
+    if name == "angles" or (chip == "ascend910b" and name in ("cross_entropy", "indexed", "winners")):
         with pytest.raises(pl.Unsupported):
             subject(pl.Chip(chip), *inputs)
     elif name != "arithmetic":

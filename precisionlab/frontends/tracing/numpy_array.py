@@ -28,8 +28,8 @@ _REDUCING = {
     "logical_or": "any",
 }
 _METHODS = (
-    "all any argmax argmin clip cumsum diagonal dot max mean min nonzero prod ravel repeat round squeeze "
-    "std sum swapaxes take trace var"
+    "all any argmax argmin clip cumprod cumsum diagonal dot max mean min nonzero prod ravel repeat "
+    "round squeeze std sum swapaxes take trace var"
 )
 
 
@@ -208,6 +208,11 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
         return repr(self)
 
     __hash__ = object.__hash__
+
+    @classmethod
+    def __torch_function__(cls, *_call: Any) -> Any:
+        """Having this gets an array past torch's check of arguments, to the mode that converts it."""
+        return NotImplemented
 
     def __array_function__(self, function: Any, _types: Any, arguments: Any, options: Any) -> Any:
         name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")

@@ -93,11 +93,67 @@ def _like(number: float | None) -> Callable[..., Any]:
     return lambda trace, a, *rest, **options: make(trace, a, number, *rest, **options)
 
 
+def _selective(trace: Trace, name: str, x: Any, where: Any, initial: Any, **over: Any) -> Any:
+    """A reduction with `where=` or `initial=`."""
+    if name == "mean":
+        total = np.sum(x, where=where, **over)
+        return total / np.sum(np.ones_like(x, total.dtype), where=where, **over)
+    neutral = {"sum": 0, "prod": 1, "max": initial, "min": initial}.get(name)
+    if neutral is None:
+        trace.refuse(f"np.{name} is not covered with where=")
+    result = getattr(np, name)(x if where is True else np.where(where, x, neutral), **over)
+    combine = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}[name]
+    return result if initial is None else combine(result, initial).astype(result.dtype)
+
+
+def _skipping_nan(extreme: Callable[..., Any], neutral: float) -> Callable[..., Any]:
+    def handler(_trace: Trace, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+        if not is_float(a.dtype):
+            return extreme(a, axis, keepdims=keepdims)
+        found = extreme(np.where(a == a, a, neutral), axis, keepdims=keepdims)
+        return np.where(np.any(a == a, axis, keepdims=keepdims), found, math.nan)
+
+    return handler
+
+
+def _accumulating(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda _trace, a, axis=0: np.swapaxes(
+        reductions.scanned(np.swapaxes(a, axis, -1).copy(), ufunc, np.concatenate), axis, -1
+    )
+
+
+def _cumprod(_trace: Trace, a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+    a = a.astype(result_dtype(np.cumprod, a, dtype=dtype))
+    return np.multiply.accumulate(a.ravel() if axis is None else a, axis=axis or 0)
+
+
+def _outer(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda trace, a, b: ufunc(as_traced(trace, a)[(..., *[None] * np.ndim(b))], b)
+
+
+def _packbits(_trace: Trace, a: Any, axis: int | None = None, bitorder: str = "big") -> Any:
+    rows = np.ravel(a != 0) if axis is None else np.swapaxes(a != 0, axis, -1)
+    rows = np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, -rows.shape[-1] % 8)])
+    weights = 2 ** np.arange(8, dtype=np.float32)[:: 1 if bitorder == "little" else -1]
+    packed = np.sum(rows.reshape((*rows.shape[:-1], -1, 8)) * weights, -1).astype(np.uint8)
+    return packed if axis is None else np.swapaxes(packed, axis, -1)
+
+
 def _reduction(name: str) -> Callable[..., Any]:
     def handler(
-        trace: Trace, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, ddof: float = 0
-    ) -> TracedArray:
+        trace: Trace,
+        a: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        *,
+        keepdims: bool = False,
+        ddof: float = 0,
+        where: Any = True,
+        initial: Any = None,
+    ) -> Any:
         x, typed = as_traced(trace, a), {} if dtype is None else {"dtype": dtype}
+        if where is not True or initial is not None:
+            return _selective(trace, name, x, where, initial, axis=axis, keepdims=keepdims, **typed)
         options = {"correction": ddof} if name in ("var", "std") else {}
         dtype = result_dtype(getattr(np, name), x, **typed)
         axes = as_index(trace, axis)
@@ -294,6 +350,17 @@ FUNCTIONS |= {
     "add.accumulate": lambda trace, a, axis=0, dtype=None: _cumsum(trace, a, axis, dtype),
     "count_nonzero": lambda _trace, a, axis=None, *, keepdims=False: np.sum(a != 0, axis, keepdims=keepdims),
     "nansum": lambda _trace, a, *rest, **options: np.sum(np.where(a == a, a, 0), *rest, **options),
+    "nanmean": lambda _trace, a, *rest, **options: np.mean(a, *rest, where=a == a, **options),
+    "nanmax": _skipping_nan(np.max, -math.inf),
+    "nanmin": _skipping_nan(np.min, math.inf),
+    "ptp": lambda _trace, a, *rest, **options: np.max(a, *rest, **options) - np.min(a, *rest, **options),
+    "cumprod": _cumprod,
+    **{
+        f"{f.__name__}.accumulate": _accumulating(f)
+        for f in (np.multiply, np.maximum, np.minimum, np.logaddexp)
+    },
+    **{f"{f.__name__}.outer": _outer(f) for f in (np.add, np.subtract, np.multiply, np.divide)},
+    "packbits": _packbits,
     "average": _average,
     "diff": _diff,
     "isclose": _isclose,

@@ -100,6 +100,15 @@ def running_sum(trace: Trace, x: Content, axis: int | None, dtype: Any) -> Conte
     return trace.result(trace.m.cumsum(trace.whole(x, FP32), axis=axis), dtype)
 
 
+def scanned(rows: Any, combine: Callable[[Any, Any], Any], join: Callable[..., Any]) -> Any:
+    """Running results along the last axis of either library's array. Each pass doubles their reach."""
+    reach = 1
+    while reach < rows.shape[-1]:
+        rows = join([rows[..., :reach], combine(rows[..., :-reach], rows[..., reach:])], -1)
+        reach *= 2
+    return rows
+
+
 def softmax(trace: Trace, x: Content, axis: int, dtype: Any) -> Content:
     whole = trace.whole(x, FP32) if x.shape else trace.whole(x, FP32)[None]
     is_last = trace.m.axes_of(whole, axis) == [whole.ndim - 1]

@@ -23,6 +23,7 @@ from precisionlab.frontends.tracing import (
 from precisionlab.frontends.tracing.numpy_array import (
     TracedArray,
     as_traced,
+    content_of,
     folded,
     has_unknown,
     is_traced,
@@ -126,6 +127,20 @@ def _log_softmax(trace: Trace, _original: Any, x: Any, axis: Any = None) -> Any:
     return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
 
 
+def _extreme(trace: Trace, original: Any, *choices: Any, **options: Any) -> Any:
+    """Python's max and min would branch on the values. As there, the first stays unless another beats it."""
+    if options or len(choices) < 2 or any(isinstance(x, tuple | list) for x in choices):
+        return original(*choices, **options)
+    if all(trace.readable(content_of(trace, x)) for x in choices if has_unknown(x)):
+        return original(*choices)
+    library = sys.modules["torch"] if any(hasattr(x, "requires_grad") for x in choices) else np
+    best, *others = choices
+    for other in others:
+        beats = other > best if original is max else other < best
+        best = library.where(beats, other, best) if has_unknown(beats) else other if beats else best
+    return best
+
+
 def _of_torch(trace: Trace, original: Any, *arguments: Any, **options: Any) -> Any:
     return trace.torch.create(original, *arguments, **options)
 
@@ -216,4 +231,8 @@ def standing_in(trace: Trace, function: Any, outermost: FrameType) -> Iterator[N
             if callable(thing) and (replaced := _replacement(thing)) is not thing:
                 undo.callback(names.__setitem__, name, thing)
                 names[name] = replaced
+        for builtin in (max, min) if is_users else ():
+            if builtin.__name__ not in names:
+                undo.callback(names.pop, builtin.__name__, None)
+                names[builtin.__name__] = _standing_in(builtin, _extreme)
         yield

@@ -11,6 +11,7 @@ from precisionlab.core.errors import Unsupported
 from precisionlab.formats.format import BF16, FP16, FP32, Array
 from precisionlab.frontends.tracing import reductions
 from precisionlab.frontends.tracing.elementwise import divide
+from precisionlab.frontends.tracing.storage import Layout, Storage
 from precisionlab.frontends.tracing.trace import FORMAT_OF, Content, Trace, known
 from precisionlab.program.value import Value
 
@@ -121,6 +122,13 @@ def _pool_positions(
     return list(map(_sliding, x.shape[-rank:], *each, [ceil] * rank))
 
 
+def _counts(lengths: Sequence[int], positions: Sequence[Array], padding: Any, count_padding: bool) -> Any:
+    """What an average divides each window's sum by."""
+    margins = np.array(_each(padding, len(lengths))) * count_padding
+    shifted = [own + side for own, side in zip(positions, margins, strict=True)]
+    return (_windows((lengths + 2 * margins).tolist(), shifted) >= 0).sum(axis=1)
+
+
 def average_pool(rank: int) -> Callable[..., Content]:
     def run(
         trace: Trace,
@@ -137,12 +145,27 @@ def average_pool(rank: int) -> Callable[..., Content]:
         sums = trace.m.reduce_sum(
             _gathered(trace, trace.whole(x, FP32), rank, _windows(lengths, positions), 0)
         )
-        margins = np.array(_each(padding, rank)) * count_padding
-        counted = _windows(
-            lengths + 2 * margins, [own + side for own, side in zip(positions, margins, strict=True)]
-        )
-        means = divide(trace, sums, trace.m.const(divisor or (counted >= 0).sum(axis=1), FP32))
+        counts = divisor or _counts(lengths, positions, padding, count_padding)
+        means = divide(trace, sums, trace.m.const(counts, FP32))
         return trace.result(means.reshape((*x.shape[:-rank], *map(len, positions))), dtypes[0])
+
+    return run
+
+
+def average_pool_backward(rank: int) -> Callable[..., Content]:
+    def run(trace: Trace, dtypes: Dtypes, grad: Content, x: Content, *settings: Any) -> Content:
+        size, stride, padding, ceil, count_padding, divisor = settings
+        lengths, positions = x.shape[-rank:], _pool_positions(x, rank, size, stride, padding, 1, ceil)
+        places, wide = _windows(lengths, positions), np.dtype(np.float32)
+        counts = divisor or _counts(lengths, positions, padding, count_padding)
+        shares = divide(
+            trace, trace.whole(grad, FP32).reshape((-1, len(places))), trace.m.const(counts, FP32)
+        )
+        windows, taps = np.nonzero(places >= 0)
+        total, layout = Storage(trace, known(np.zeros(x.shape), wide)), Layout.row_major(x.shape)
+        images = total.places.reshape(-1, math.prod(lengths))
+        total.add_at(images[:, places[windows, taps]], trace.result(trace.m.take(shares, windows), wide))
+        return trace.cast(total.read(layout), dtypes[0])
 
     return run
 

@@ -268,5 +268,6 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "native_batch_norm": _of_layers(torch_layers.batch_norm),
     "convolution": _of_layers(torch_layers.convolution),
     **{f"avg_pool{n}d": _of_layers(torch_layers.average_pool(n)) for n in (2, 3)},
+    **{f"avg_pool{n}d_backward": _of_layers(torch_layers.average_pool_backward(n)) for n in (2, 3)},
     **{f"max_pool{n}d_with_indices": _of_layers(torch_layers.max_pool(n)) for n in (2, 3)},
 }

@@ -30,6 +30,7 @@ from precisionlab.frontends.tracing.numpy_array import (
     mapped,
 )
 from precisionlab.frontends.tracing.storage import Layout, Storage, reshaped
+from precisionlab.frontends.tracing.torch_decompositions import DECOMPOSITIONS
 from precisionlab.frontends.tracing.torch_operators import OPERATORS, SELF_TYPED, Call
 from precisionlab.frontends.tracing.trace import FORMAT_OF, Content, Trace, is_float, known
 
@@ -102,6 +103,10 @@ class Tensors:
     def numbers(self, thing: Any) -> Any:
         return self.trace.read(self.content(thing), as_index=True).tolist() if _is_tensor(thing) else thing
 
+    def for_torch(self, thing: Any) -> Any:
+        """torch takes NumPy's scalars as numbers, and its arrays as indices."""
+        return self.view(thing.storage, thing.layout) if is_traced(thing) else thing
+
     def is_known(self, tensor: Any) -> bool:
         return self.place_of(tensor)[0].is_known
 
@@ -158,6 +163,8 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, function: Any, _types: Any, arguments: Any = (), options: Any = None) -> Any:
         tensors, trace, name = self._tensors, self._tensors.trace, getattr(function, "__name__", "")
         arguments, options = list(arguments), options or {}
+        if any(map(is_traced, leaves((arguments, options)))):
+            arguments, options = mapped(tensors.for_torch, (arguments, options))
         if name in ("numpy", "tolist", "__array__", "__repr__", "__format__"):
             array = TracedArray(*tensors.place_of(arguments[0]))
             return array if name == "numpy" else getattr(array, name)(*arguments[1:])
@@ -167,6 +174,10 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
             trace.refuse(f"it hands a tensor's memory to other code ({name})")
         if name == "tensor_split":  # it reads its indices straight from their memory
             arguments[1:], options = mapped(tensors.numbers, (arguments[1:], options))
+        classes = options.get("num_classes", [-1, *arguments[1:]][-1]) if name == "one_hot" else -1
+        if classes > 0 and not trace.readable(tensors.content(arguments[0]), as_index=True):
+            # torch would read the indices, to check them.
+            return (arguments[0][..., None] == torch.arange(classes)).long()
         if name == "new_tensor":
             return tensors.create(torch.tensor, arguments[1], **{"dtype": arguments[0].dtype, **options})
         if name == "__setitem__" and isinstance(arguments[2], float | int):
@@ -223,7 +234,9 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
                 self._trace.reinterpreted(tensors.content(arguments[0]), tensors.dtype(arguments[1]))
             )
         if name == "lift_fresh":
-            self._trace.note_rounded(as_array(arguments[0]))
+            self._trace.note_rounded(data := as_array(arguments[0]))
+            if not data.shape and data.item() == 0:  # such as an optimiser's count of steps
+                return tensors.tensor(known(data))
         if op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags:
             return op(*arguments, **options)
         if torch.Tag.nondeterministic_seeded in op.tags:
@@ -237,7 +250,8 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
             return self._folded(op, arguments, options)
         if name in OPERATORS and (result := self._covered(op, arguments, options)) is not NotImplemented:
             return mapped(tensors.tensor, result) if type(result) is tuple else tensors.tensor(result)
-        return self._decomposed(op, decomposition_table.get(op, op.decompose), arguments, options)
+        decomposition = DECOMPOSITIONS.get(op) or decomposition_table.get(op, op.decompose)
+        return self._decomposed(op, decomposition, arguments, options)
 
     def _covered(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
         """torch itself checks the arguments and tells the results' types."""
@@ -288,13 +302,17 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
 
     def _for_each(self, name: str, arguments: Any, options: dict[str, Any]) -> Any:
         rows = ([x[n] if isinstance(x, list) else x for x in arguments] for n in range(len(arguments[0])))
-        if not hasattr(torch.Tensor, name) or name in ("addcmul", "addcdiv", "addcmul_", "addcdiv_", "max"):
+        if not hasattr(torch.Tensor, name) or name == "max":
             self._trace.refuse(f"torch's _foreach_{name} is not covered")
+
+        def one(number: int, row: list[Any]) -> Any:
+            if name.startswith("addc") and row[3:]:
+                value = row[3][number].item() if _is_tensor(row[3]) else row[3]
+                return getattr(torch.Tensor, name)(*row[:3], value=value)
+            return getattr(torch.Tensor, name)(*row, **options) if _is_tensor(row[0]) else row[0] ** row[1]
+
         with self:
-            results = [
-                getattr(torch.Tensor, name)(*row, **options) if _is_tensor(row[0]) else row[0] ** row[1]
-                for row in rows
-            ]
+            results = [one(number, row) for number, row in enumerate(rows)]
         return None if name.endswith("_") else results
 
     def _random(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:

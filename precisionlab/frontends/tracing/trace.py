@@ -209,7 +209,8 @@ class Trace:
             self.refuse(
                 "it indexes by values that it computes"
                 if as_index
-                else "it needs the values of an array, to branch on them or to hand them to other code"
+                else "it needs the values of an array, to branch on them or to hand them to other code; "
+                "where() can take the place of if, and .item() that of float()"
             )
         inputs = {
             instr.attrs["position"]: self.m.concrete(Value(self.m, number, instr.format, instr.shape))
