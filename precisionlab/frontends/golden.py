@@ -72,7 +72,7 @@ class Golden:
         with _TURN, np.errstate(all="ignore"):
             result = self.function(*map(self._widened, operands), **self.options)
         require_ieee_host()
-        return result
+        return tuple(_flattened(result)) if _holds_arrays(result) else result
 
     def _widened(self, operand: Any) -> Any:
         """Always a copy, since the function may work in place."""
@@ -93,6 +93,15 @@ class Golden:
 
     def __repr__(self) -> str:
         return f"<{self.__name__}>"
+
+
+def _holds_arrays(thing: Any) -> bool:
+    return type(thing) in (tuple, list) and any(hasattr(x, "shape") or _holds_arrays(x) for x in thing)
+
+
+def _flattened(outputs: Any) -> list[Any]:
+    """As in a traced golden, (y, (h, c)) is three outputs."""
+    return [x for part in outputs for x in (_flattened(part) if _holds_arrays(part) else [part])]
 
 
 def result_format(operands: Sequence[Any]) -> Format:

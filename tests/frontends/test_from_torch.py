@@ -283,6 +283,7 @@ def test_as_a_subject_it_is_near_its_exact_value_or_refused(name, chip):
     [
         lambda: nn.TransformerEncoderLayer(8, 2, 16, activation="gelu", batch_first=True),
         lambda: nn.Sequential(nn.Conv1d(5, 3, 3), nn.BatchNorm1d(3), nn.ReLU(inplace=True), nn.Dropout()),
+        lambda: nn.LSTM(8, 3),
     ],
 )
 def test_a_module_agrees_too(make):

@@ -63,8 +63,10 @@ class Tensors:
 
     @contextlib.contextmanager
     def tracing(self) -> Iterator[None]:
-        # The fused attention has no decomposition of its gradient.
+        # The fused attention has no decomposition of its gradient, and oneDNN's LSTM has none at all.
         with self._undo, sdpa_kernel(SDPBackend.MATH), _Functions(self), _Operators(self):
+            self._undo.callback(setattr, torch.backends.mkldnn, "enabled", torch.backends.mkldnn.enabled)
+            torch.backends.mkldnn.enabled = False
             yield
 
     def dtype(self, dtype: Any) -> np.dtype[Any]:
