@@ -108,6 +108,18 @@ def test_what_it_cannot_emulate_is_listed():
     assert "1 layer(s) could not be emulated" in table.plot().texts[-1].get_text()
 
 
+def test_a_float64_model_runs_in_fp32():
+    table = pl.layers(model_of().double(), X.double())
+    assert not table.skipped
+    assert "in fp32" in table.title
+
+
+def test_a_reason_names_no_line_of_the_lab():
+    table = pl.layers(nn.Sequential(nn.AdaptiveMaxPool1d(3)), X)
+    assert table.skipped["0"].endswith("adaptive_max_pool2d is not covered")
+    assert table.plot()
+
+
 def test_the_bar_counts_layers(monkeypatch, capsys):
     monkeypatch.setattr(runner, "tqdm", lambda **given: tqdm(**given | {"delay": 0, "mininterval": 0}))
     pl.layers(model_of(), X)

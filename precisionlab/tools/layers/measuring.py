@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,9 @@ from precisionlab.frontends.tensors import to_torch
 from precisionlab.program.evidence import weakest
 from precisionlab.tools.layers import emulation
 from precisionlab.tools.layers.model_runs import Inputs, WideModel, difference, relative_l2
+
+# One of torch's own layers has no line of the user's to name.
+_OWN_SITE = re.compile(r" \(at model_runs\.py:\d+\)")
 
 
 class Row(NamedTuple):
@@ -47,7 +51,7 @@ class Measurer:
             runs = self._on_chip(module, calls, kernel)
             errors = [_errors(run, wanted) for run, wanted in zip(runs, exact, strict=True)]
         except Unsupported as lack:
-            return row._replace(skipped=str(lack).partition(". pl.golden")[0])
+            return row._replace(skipped=_OWN_SITE.sub("", str(lack).partition(". pl.golden")[0]))
         except LabError as error:
             if kernel is None:
                 return row._replace(skipped=str(error))

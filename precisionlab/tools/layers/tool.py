@@ -57,6 +57,10 @@ def layers(
         raise LabError(f"layers run in fp32, fp16 or bf16, not in {get_format(dtype)}")
     if any(x.device.type != "cpu" for x in model.parameters()):
         raise LabError("the model is not on the CPU; call .cpu() on it first")
+    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
+        raise LabError("TorchScript hides its layers; give the model as it was before torch.jit")
+    if dtype is None and any(x.dtype == torch.float64 for x in model.parameters()):
+        dtype = FP32
     if len(inputs) == 1 and isinstance(inputs[0], Mapping) and _are_keywords(inputs[0], model):
         keywords, inputs = {**inputs[0], **keywords}, inputs[1:]
     given = model_runs.Inputs(tuple(map(_as_tensor, inputs)), {n: _as_tensor(x) for n, x in keywords.items()})
