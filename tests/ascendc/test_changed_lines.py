@@ -42,6 +42,12 @@ def test_a_removed_statement_is_judged_by_the_run_before_and_layout_is_no_change
     assert states(verified(BRANCHES, after)) == {line_of(after, "PipeBarrier"): "ran", last: "idle"}
 
 
+def test_removed_code_that_never_ran_is_not_hidden_by_a_change_beside_it(tmp_path):
+    after = Path(shutil.copy(BRANCHES, tmp_path))
+    line = edit(after, "if (mode == 2) factor = 1.0f;  // idle\n    if (mode == 0)", "if (mode < 1)")
+    assert states(verified(BRANCHES, after)) == {line: "unjudged"}
+
+
 def test_host_code_and_other_files_are_never_passed_over(tmp_path):
     ratio = copy_example("ratio", tmp_path)
     tiling, other = ratio / "op_host/ratio_tiling.cpp", ratio / "op_kernel/other_chip.h"

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from precisionlab.frontends.ascendc.cpp_text import code_only, split_list
-from precisionlab.frontends.ascendc.statements import Piece, pieces_of, without_template_arguments
+from precisionlab.frontends.ascendc.statements import Piece, Position, pieces_of, without_template_arguments
 from precisionlab.program.program import Listing
 
 RAN, IDLE = "ran", "idle"
@@ -18,12 +18,16 @@ _COMPILE_TIME = "decided at compile time"
 _PARTLY = "a part of the statement may not have run"
 _SYNCHRONISATION = "synchronisation"
 _NO_CODE = "no machine code of its own"
+_REMOVED = "code that was removed here did not run"
 
 _SYNCHRONISES = re.compile(
     r"\b(\w*Barrier|SetFlag|WaitFlag|\w*MemBar|set_flag|wait_flag|pipe_barrier)\s*[<(]"
 )
 _ON_DEVICE = re.compile(r"\b__(aicore|global|sim[dt]_\w+)__\b")
-_BRANCHES = re.compile(r"\?|\b(if|for|while|switch)\b")
+_BRANCHES = re.compile(r"\?|&&|\|\||\b(if|for|while|switch)\b")
+_MAY_HIDE_BRANCHES = re.compile(r"\b(if|for|while|switch)\b|\b[A-Z][A-Z_\d]+ ?\(")
+_SHORT_CIRCUIT = re.compile(r"&&|\|\|")
+_DEFAULT_VALUE = re.compile(r"\(.*[\w>] ?=[^=]")
 _JUMP = re.compile(r"\b(return|break|continue) ?;$")
 _DECLARES = re.compile(r"\b(?:constexpr|const|static|using|typedef|enum)\b|^[\w:]+[ *&]+\w+ ?[;\[]")
 _NAME = {
@@ -67,10 +71,16 @@ def _changes(name: str, old: "_Run", new: "_Run") -> Iterator[tuple[int, str]]:
         for piece in added:
             spanned = range(piece.start[0], piece.end[0] + 1)
             edited = [line for line in spanned if lines[line - 1] and lines[line - 1] not in old_lines]
-            yield from ((line, new.state(name, piece)) for line in edited or spanned[:1])
-        if removed and not added:
+            yield from ((line, new.state(name, piece, line)) for line in edited)
+            if not edited:
+                yield spanned[0], new.state(name, piece)
+        if len(removed) > len(added):
             line = now[min(k, len(now) - 1)].start[0] if now else 1
-            yield from ((line, old.state(name, piece)) for piece in removed)
+            states = [old.state(name, piece) for piece in removed]
+            if not added:
+                yield from ((line, state) for state in states)
+            elif IDLE in states:
+                yield added[0].start[0], _REMOVED
 
 
 def _squeezed_lines(text: str) -> list[str]:
@@ -89,8 +99,10 @@ class _Run:
         self.listings = listings
         self.pieces = functools.cache(lambda name: pieces_of(listings[name].text))
         self._code_by_line = functools.cache(self._index)
+        self._lines = functools.cache(lambda name: code_only(listings[name].text).split("\n"))
 
-    def state(self, name: str, piece: Piece) -> str:
+    def state(self, name: str, piece: Piece, line: int | None = None) -> str:
+        """Of the whole piece, or of one of its lines."""
         listing = self.listings[name]
         if listing.code is None:
             return _NO_CODE
@@ -99,6 +111,8 @@ class _Run:
         if not listing.is_included:
             return IDLE
         state = self._direct(name, piece) or self._by_uses(name, piece)
+        if state == _PARTLY and line and self._is_skipped(name, piece, line):
+            state = IDLE
         if state == RAN and _SYNCHRONISES.search(piece.text):
             return _SYNCHRONISATION
         may_run_on_host = listing.is_hosts and not (piece.function and _ON_DEVICE.search(piece.function.text))
@@ -110,15 +124,45 @@ class _Run:
             by_line[line].append((column, ran))
         return by_line
 
+    def _places(self, name: str, piece: Piece) -> dict[Position, set[bool]]:
+        """Whether each bit of its machine code ran, by place. Column 0 stands for the whole line."""
+        by_line, places = self._code_by_line(name), defaultdict(set)
+        for line in range(piece.start[0], piece.end[0] + 1):
+            for column, ran in by_line.get(line, ()):
+                if not column or piece.start <= (line, column) < piece.end:
+                    places[line, column].add(ran)
+        return places
+
     def _code(self, name: str, piece: Piece) -> set[bool]:
-        """Whether each bit of its machine code ran. Column 0 stands for the whole line."""
-        by_line = self._code_by_line(name)
-        return {
-            ran
-            for line in range(piece.start[0], piece.end[0] + 1)
-            for column, ran in by_line.get(line, ())
-            if not column or piece.start <= (line, column) < piece.end
-        }
+        return set().union(*self._places(name, piece).values())
+
+    def _holds_directive(self, name: str, piece: Piece) -> bool:
+        return any(text.lstrip()[:1] == "#" for text in self._lines(name)[piece.start[0] : piece.end[0]])
+
+    def _is_skipped(self, name: str, piece: Piece, line: int) -> bool:
+        """Whether this line did not run, though another part of its statement did."""
+        if self._holds_directive(name, piece) and line not in self.listings[name].compiled:
+            return True
+        own = [ran for place, ran in self._places(name, piece).items() if place[0] == line]
+        return bool(own) and not any(True in ran for ran in own)
+
+    def _ran_whole(self, name: str, piece: Piece) -> bool:
+        """Of a piece that began to run. What is folded away, or chosen with no branch, has no code."""
+        text, places = code_only(piece.text), self._places(name, piece)
+        if piece.kind == "heading":
+            return not _DEFAULT_VALUE.search(without_template_arguments(text))
+        if "?" in text or self._holds_directive(name, piece) or {False} in places.values():
+            return False
+        if piece.kind == "statement" and (
+            ";" in text[:-1] or (False in self._code(name, piece) and _MAY_HIDE_BRANCHES.search(text))
+        ):
+            return False
+        operators = [
+            (line, len(own[: found.start()].encode(errors="surrogateescape")) + 1)
+            for line, own in enumerate(self._lines(name)[piece.start[0] - 1 : piece.end[0]], piece.start[0])
+            for found in _SHORT_CIRCUIT.finditer(own)
+        ]
+        return all(max(places) >= place for place in operators if piece.start <= place < piece.end)
 
     def _any_ran(self, name: str, block: Piece) -> bool:
         """In the body of a block. A compiler puts jumps, which prove nothing, at any brace."""
@@ -143,11 +187,7 @@ class _Run:
         if piece.kind == "bracket" or _JUMP.match(piece.text):
             return self._of_jump(name, piece, idle)
         if code := self._code(name, piece):
-            # A compiler may choose between the two values of `?:` with no branch.
-            is_open = "?" in piece.text or (False in code and _BRANCHES.search(piece.text))
-            if True in code and piece.kind == "statement" and is_open:
-                return _PARTLY
-            return RAN if True in code else idle
+            return idle if True not in code else RAN if self._ran_whole(name, piece) else _PARTLY
         if piece is function or piece.parent is None:
             return RAN if self._any_ran(name, piece) else idle
         if piece.kind == "condition" and self._any_ran(name, piece):
@@ -189,7 +229,8 @@ class _Run:
                 continue
             users = [own for own in self._mentions(declared, file, declaration) if own[1] is not declaration]
             rivals = [user for own, user in users if self._declares(own, user, declared)]
-            is_sure = is_sure and not rivals and not _BRANCHES.search(declaration.text)
+            is_shadowed = rivals or any(_may_shadow(user, declared) for _, user in users)
+            is_sure = is_sure and not is_shadowed and not _BRANCHES.search(declaration.text)
             for own, user in users:
                 if user in rivals or user in seen:
                     continue
@@ -212,7 +253,13 @@ class _Run:
             listing = self.listings[name]
             if listing.is_included and word in listing.text:
                 pieces = (piece for piece in self.pieces(name) if function in (None, piece.function))
-                yield from ((name, piece) for piece in pieces if pattern.search(piece.text))
+                yield from ((name, piece) for piece in pieces if pattern.search(code_only(piece.text)))
+
+
+def _may_shadow(piece: Piece, word: str) -> bool:
+    """Whether a parameter or a local variable may have this name."""
+    after_type = rf"\b(?!(?:return|else|case|do)\b)\w+(?:>*[*&]* | [*&]+){word}\b(?!::| ?[*&]* ?\w|<)"
+    return piece.function is not None and re.search(after_type, piece.text) is not None
 
 
 def _declared_name(piece: Piece) -> str | None:

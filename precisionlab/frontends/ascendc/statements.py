@@ -19,7 +19,8 @@ _CONDITION = re.compile(rf"{_LABELS}(if|for|while|switch)\b")
 _SCOPE = re.compile(r"\b(namespace|class|struct|union|extern)\b[^()=]*$")
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 _BEFORE_BODY = re.compile(
-    rf"^{_LABELS}[A-Z_]*\s*$|([)}}]|\b(const|noexcept|override|mutable)|\)\s*->[^;]*)\s*$"
+    rf"^{_LABELS}(if\s+\w+|[A-Z_]*)\s*$"
+    r"|([)}]|\]\]|=\s*\[[^\]]*\]|\b(const|noexcept|override|mutable)|\)\s*->[^;]*)\s*$"
 )
 
 
@@ -92,7 +93,9 @@ class _Cutter:
 
     def _structure(self, mark: re.Match[str]) -> None:
         if mark[0] == "{":
-            kind: Kind = "heading" if "(" in self._head(mark.start()) else "bracket"
+            kind: Kind = "heading" if re.search(r"\(|= *\[", self._head(mark.start())) else "bracket"
+            if _CONDITION.match(self._code, self._from):  # `if MACRO {`, where the macro has the brackets
+                kind = "condition"
             self._open.append(self._add("scope" if self._is_scope(mark.start()) else kind, mark.end()))
         elif mark[0] == "}":
             self._add("statement", mark.start())

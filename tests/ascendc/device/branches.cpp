@@ -36,6 +36,53 @@ __aicore__ inline float NeverCalled() {
     return 1.0f;  // idle
 }
 
+constexpr float kShadowed = 1.0f;      // unjudged
+constexpr float kShortCircuit = 1.0f;  // unjudged
+constexpr float kDefault = 1.0f;       // unjudged
+constexpr float kQuoted = 1.0f;        // idle
+
+__aicore__ inline bool Positive(float kShadowed, float least = kDefault) {
+    return kShadowed > least + sizeof("kQuoted");
+}
+
+__aicore__ inline void PartsOfStatements(int32_t mode) {
+    // clang-format off
+    float factor = 2.0f;
+    const auto never = [&] {
+        factor *= 1.0f;  // idle
+    };
+    const auto apply = [=](auto step) { if (mode) step(); };
+    apply([&]() {
+        factor *= 1.0f;  // idle
+    });
+    if (mode == 4 &&
+        Positive(1.0f, 0)) {  // idle
+        factor = 4.0f;
+    }
+    bool found = mode == 0 || Positive(kShortCircuit, 0);
+    found = false && Positive(1.0f, 0);  // unjudged
+    if (mode == 0 && Positive(1.0f, 0)) {  // ran
+        factor = 3.0f;
+    }
+    for (int32_t turn = 0; turn < mode;
+         turn += 1.0f) {  // idle
+    }
+    found = Positive(
+#ifdef NOT_DEFINED
+        1.0f,  // idle
+#else
+        2.0f,
+#endif
+        0);
+    if ASCEND_IS_AIC {
+        factor = 1.0f;  // idle
+    }
+    if (mode) [[unlikely]] {
+        factor = 1.0f;  // idle
+    }
+    // clang-format on
+}
+
 template <typename T>
 class Scaler {
 public:
@@ -105,6 +152,7 @@ extern "C" __global__ __aicore__ void branches(GM_ADDR x, GM_ADDR y, int32_t mod
              8);
     // clang-format on
     SCALE_IF(mode == 5, t);
+    PartsOfStatements(mode);
     Muls(t, t, factor * kUsed * kByWay * kByChip * USED_FACTOR * first::kTwice * kFolded, 8);
     Scaler<float>().Run(t, mode);
     PipeBarrier<(1.0f, PIPE_V)>();  // unjudged
