@@ -52,6 +52,8 @@ class Job:
         self.subjects = [subjects.as_subject(subject) for subject in given]
         self.chip = as_chip(chip)
         self._traced: list[tuple[Kernel, Traced]] = []
+        self.output_order: dict[str, None] = {}
+        """The names of a kernel's outputs, with those that the reference leaves out."""
         kernels = [subject for subject in self.subjects if isinstance(subject, Kernel)]
         if kernels and isinstance(reference, Kernel | Golden) and all(reference is not k for k in kernels):
             reference = reference.bind(**kernels[-1].options_for(reference))
@@ -95,6 +97,7 @@ class Job:
             if runs_on_chip or not str(error).startswith(f"{kernel.name}("):
                 raise
             raise type(error)(f"the reference {error}") from None
+        self.output_order |= dict.fromkeys(traced.program.outputs if runs_on_chip else ())
         if self._golden:
             return traced._replace(program=_scored_part(traced.program, self._golden.names))
         if kernel is self.reference or not isinstance(self.reference, Kernel):

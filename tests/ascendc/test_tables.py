@@ -6,6 +6,8 @@ import shlex
 
 import numpy as np
 import pytest
+from ascendc.test_tensor_lists import HOST as LIST_HOST
+from ascendc.test_tensor_lists import KERNEL as LIST_KERNEL
 from ascendc_tools import EXAMPLES, commit, copy_example, edit, line_of, write_files
 from click.testing import CliRunner
 
@@ -119,6 +121,35 @@ def test_the_operators_own_golden_and_inputs_are_used(with_golden):
     assert "golden.py:row_norm_golden" in repr(jobs["b"].reference)
     own = jobs_of(table, reference="source")["a"]
     assert own.is_own_reference(own.subjects[0])
+
+
+@pytest.mark.parametrize(("pairs", "status"), [("((0, 0), (1, 0))", 0), ("((1, 0), (0, 0))", 1)])
+def test_an_output_keeps_its_tolerance_where_the_golden_skips_another(with_golden, tmp_path, pairs, status):
+    edit(with_golden / "tests/assets/golden.py", "x / rms * (1 if gamma is None else gamma)", "None")
+    table = write_table(with_golden / TABLE, row("a", shapes="((40, 100),)", precision_tolerances=pairs))
+    assert run("run", table, "--out", tmp_path).exit_code == status
+
+
+def test_tensor_lists_reach_the_source_and_its_golden(tmp_path):
+    golden = """
+__golden__ = {"kernel": {"scale": "scaled"}}
+
+def scaled(xs, factors, **kwargs):
+    return [x * factor for x, factor in zip(xs, factors, strict=True)]
+"""
+    files = {"op_host/scale.cpp": LIST_HOST, "op_kernel/scale.cpp": LIST_KERNEL, "tests/assets/a.py": golden}
+    cells = {"attributes": "{'factors': [3, -5]}", "precision_tolerances": "((0, 0),)"}
+    table = write_table(
+        write_files(tmp_path / "scale", files) / "ttk_scale.csv",
+        row("two", "scale", "(((3, 5), (7,)), (2,))", "('float32', 'int32')", **cells),
+        row("no list", "scale", "((3,), ((1,), (1,)))", "('float32', 'int32')"),
+    )
+    assert run("run", table, "--out", tmp_path).exit_code == 0
+    cases = cases_in(tmp_path)
+    counts = {name: own["all"]["count"] for name, own in cases["two"]["snapshot"]["outputs"].items()}
+    assert (counts, cases["no list"]["status"]) == ({"y_0": 15, "y_1": 7}, "not run")
+    edit(table.parent / "tests/assets/a.py", "zip(xs, factors", "zip(xs, factors[::-1]")
+    assert run("run", table, "--out", tmp_path).exit_code == 1
 
 
 def test_a_wrong_source_fails_against_the_labs_definition(tmp_path):

@@ -98,9 +98,11 @@ def violations(
     found = {name: limits.violations(result) for name, result in results.items()}
     formats = {name: get_format(result.setup.dtype) for name, result in results.items()}
     standards = {name: rules.named_standards(limits.standards, format) for name, format in formats.items()}
+    names = job.output_order if results.keys() <= job.output_order.keys() else results
+    given = dict(zip(names, _each(close, len(names)), strict=False))
     tolerances = {
-        name: close_tolerances(result.setup.dtype) | dict(own)
-        for (name, result), own in zip(results.items(), _each(close, len(results)), strict=False)
+        name: close_tolerances(result.setup.dtype) | dict(given[name])
+        for name, result in results.items()
         if close and result.misrounded
     }
     if not limits.standards and not tolerances:
