@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from precisionlab.chip.chip import Chip
-from precisionlab.core.errors import LabError, Unsupported
+from precisionlab.core.errors import KernelFault, LabError, Unsupported
 from precisionlab.formats.bits import rounded_to
 from precisionlab.formats.format import FORMATS, dtype_name
 from precisionlab.frontends.ascendc.api_names import Lacks
@@ -19,11 +19,12 @@ from precisionlab.frontends.ascendc.doctor import Check, diagnose, listed
 from precisionlab.frontends.ascendc.launch import platform_of
 from precisionlab.frontends.ascendc.subject import SourceKernel
 from precisionlab.frontends.ascendc.toolchain import CompileError
+from precisionlab.program.marks import UNDEFINED
 from precisionlab.suite.source_tables import RowCase
 from precisionlab.suite.sources import Sources
 from precisionlab.suite.suite_file import read_suite
 
-_GUESSED_SHAPE = (8, 64)
+_GUESSED_SHAPE = [8, 64]
 _MOST_ROWS = 4
 
 
@@ -65,14 +66,19 @@ def _trial(kernel: SourceKernel, chip: Chip, options: Mapping[str, Any]) -> tupl
     for attempt in itertools.chain(_own_rows(kernel, options), _guess(kernel, chip)):
         try:
             program = attempt.kernel.trace(chip, attempt.operands, cores=chip.cores).program
-            chip.entries_of(program)
+            outputs = chip.run_program(program, attempt.operands).outputs.values()
         except LabError as error:
             refusal = f"on {attempt.text}: {error}"
-            if attempt.is_sure or isinstance(error, Unsupported | CompileError):
+            # A bare kernel has no tiling to turn a wrong guess away.
+            is_faulty = isinstance(error, KernelFault) and kernel.definition is not None
+            if attempt.is_sure or is_faulty or isinstance(error, Unsupported | CompileError):
                 return Check("trial run", False, refusal), False
         else:
-            return Check("trial run", True, f"on {attempt.text}: {program.notes[0]}"), True
-    advice = "The lab can only guess the inputs. Run it on a case file, or on arrays."
+            ran = f"on {attempt.text}: {program.notes[0]}"
+            if all(own.marks is not None and np.all(own.marks & UNDEFINED) for own in outputs):
+                return Check("trial run", False, f"{ran}\nIt wrote no output."), True
+            return Check("trial run", True, f"{ran}\nOther types and tiling keys were not tried."), True
+    advice = "The kernel has NOT run, and may not even compile. Run it on a case file, or on arrays."
     return Check("trial run", True, f"{advice}\nIt tried {refusal}", done=False), False
 
 
@@ -119,6 +125,15 @@ def _guess(kernel: SourceKernel, chip: Chip) -> Iterator[_Attempt]:
     usable = [names for names in input_types(kernel, chip) if set(names) <= FORMATS.keys() - {"fp64"}]
     if usable:
         names = max(usable, key=lambda names: sum(name in ("fp32", "fp16") for name in names))
-        operands = tuple(rounded_to(np.ones(_GUESSED_SHAPE), FORMATS[name]) for name in names)
-        text = ", ".join(f"{dtype_name(x)}{list(x.shape)}" for x in operands)
-        yield _Attempt(text, kernel, operands, is_sure=False)
+        for shapes in guessed_shapes(len(names), _GUESSED_SHAPE):
+            pairs = zip(shapes, names, strict=True)
+            operands = tuple(rounded_to(np.ones(shape), FORMATS[name]) for shape, name in pairs)
+            text = ", ".join(f"{dtype_name(x)}{list(x.shape)}" for x in operands)
+            yield _Attempt(text, kernel, operands, is_sure=False)
+
+
+def guessed_shapes(count: int, shape: list[int]) -> Iterator[list[list[int]]]:
+    """All alike; or rows, and then vectors of parameters."""
+    yield [shape] * count
+    if count > 1:
+        yield [shape, *[shape[-1:]] * (count - 1)]

@@ -1,7 +1,7 @@
 """A first suite for a repository of Ascend C operators."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from precisionlab.frontends.ascendc.layout import KERNEL, SOURCE_SUFFIXES
 from precisionlab.frontends.ascendc.overrides import read_overrides
 from precisionlab.io.vendor_operators import Keys
 from precisionlab.suite.cases import Case
-from precisionlab.suite.examination import input_types
+from precisionlab.suite.examination import guessed_shapes, input_types
 from precisionlab.suite.sources import Sources
 from precisionlab.suite.toml_text import toml_value
 from precisionlab.suite.vendor_cases import case_files_under
@@ -100,7 +100,7 @@ def _cases_of(name: str, sources: Sources, options: Keys) -> list[Keys]:
     chip, cases = Chip(kernel.definition and kernel.definition.home.name), dict[str, Keys]()
     error = LabError("its inputs are not all floats")
     for types in input_types(kernel, chip):
-        for shapes in _shapes(len(types)) if types and set(types) <= _FLOATS else ():
+        for shapes in guessed_shapes(len(types), _SHAPE) if types and set(types) <= _FLOATS else ():
             case = _case(name, options, types, shapes) | {
                 "name": f"{kernel.name if name == '.' else name}-{types[0]}",
                 "chip": chip.name,
@@ -114,13 +114,6 @@ def _cases_of(name: str, sources: Sources, options: Keys) -> list[Keys]:
     if not cases:
         raise error
     return list(cases.values())
-
-
-def _shapes(count: int) -> Iterator[list[list[int]]]:
-    """All alike; or rows, and then vectors of parameters."""
-    yield [_SHAPE] * count
-    if count > 1:
-        yield [_SHAPE, *[_SHAPE[-1:]] * (count - 1)]
 
 
 def _case(name: str, options: Keys, types: list[str], shapes: list[list[int]]) -> Keys:

@@ -129,6 +129,20 @@ def test_doctor_names_what_the_lab_lacks_with_its_line(tmp_path):
     assert (status, f"{file}:{line + 1}" in found["trial run"]["detail"]) == (1, True)
 
 
+@pytest.mark.parametrize(
+    ("file", "old", "new", "status", "words"),
+    [
+        ("op_kernel/ratio.cpp", "y_[start]", "y_[start + 9999]", 1, "out of bounds"),
+        ("op_host/ratio_tiling.cpp", "kFloatKey = 1", "kFloatKey = 3", 1, "wrote no output"),
+        ("op_host/ratio_tiling.cpp", "shape != context", "true || shape != context", 0, "has NOT run"),
+    ],
+)
+def test_doctor_never_passes_a_kernel_that_does_not_work(tmp_path, file, old, new, status, words):
+    edit(copy_example("ratio", tmp_path) / file, old, new)
+    found_status, found = checks(tmp_path / "ratio")
+    assert (found_status, words in found["trial run"]["detail"]) == (status, True)
+
+
 def test_doctor_lists_every_missing_header(tmp_path):
     ratio = copy_example("ratio", tmp_path)
     kernel, tiling = ratio / "op_kernel/ratio.cpp", ratio / "op_host/ratio_tiling.cpp"
