@@ -1,5 +1,6 @@
 """Verifying, on a suite's own cases, each Ascend C operator that has changed since a git revision."""
 
+import contextlib
 import functools
 import json
 import os
@@ -9,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from precisionlab.core.errors import LabError
-from precisionlab.frontends.ascendc.inventory import is_code, linkable_files, own_files
+from precisionlab.frontends.ascendc.inventory import is_code, linkable_files, operators_under, own_files
 from precisionlab.frontends.ascendc.launch import ASCEND_910B, ASCEND_950
 from precisionlab.frontends.ascendc.layout import operator_of
-from precisionlab.frontends.ascendc.revisions import changed_files, holds, resolve_revision
+from precisionlab.frontends.ascendc.revisions import branch_point, changed_files, holds, resolve_revision
 from precisionlab.frontends.ascendc.subject import source_at
 from precisionlab.suite.cases import Case
 from precisionlab.suite.fixes import CaseOutcome, FixOutcome
@@ -26,8 +27,9 @@ _DIGITS = 16
 
 class _Change:
     def __init__(self, suite: Path, since: str) -> None:
-        self.revision = resolve_revision(suite.resolve(), since)
+        self.revision = branch_point(resolve_revision(suite.resolve(), since))
         self.files = changed_files(self.revision)
+        self._edited = {own for file in self.files if is_code(file) and (own := operator_of(file))}
         self._touches = functools.cache(self._look)
 
     def touches(self, source: Path, options: Mapping[str, Any], folder: Path) -> bool:
@@ -37,25 +39,34 @@ class _Change:
         return self._touches(source, json.dumps(options.get("libraries", [])), folder)
 
     def _look(self, path: Path, libraries: str, folder: Path) -> bool:
-        owner = operator_of(path) or path
-        if any(is_code(file) and file.is_relative_to(owner) for file in self.files if operator_of(file)):
-            return True
         try:
-            for platform in (ASCEND_950, ASCEND_910B):
-                source = source_at(path, folder, {"libraries": json.loads(libraries)}, platform)
-                used = {
-                    file.resolve()
-                    for file in (*own_files(source, platform), *linkable_files(source, platform))
-                }
-                # A submodule that moved is one changed path, and a removed header is no longer found.
-                if any(not self.files.isdisjoint((file, *file.parents)) for file in used):
-                    return True
-                removed = [file for file in self.files if is_code(file) and not file.exists()]
-                if any(file.is_relative_to(own) for file in removed for own in source.layout.shared_folders):
-                    return True
+            return self._reaches(path, json.loads(libraries), folder)
         except LabError:
             return True  # verifying it says why
+
+    def _reaches(self, path: Path, libraries: Any, folder: Path) -> bool:
+        if (operator_of(path) or path) in self._edited:
+            return True
+        removed = [file for file in self.files if is_code(file) and not file.exists()]
+        for platform in (ASCEND_950, ASCEND_910B):
+            source = source_at(path, folder, {"libraries": libraries}, platform)
+            used = {*own_files(source, platform), *linkable_files(source, platform)}
+            # A submodule that moved is one changed path, and a removed header is no longer found.
+            places = (place for file in used for place in (file, file.resolve(), *file.resolve().parents))
+            if not self.files.isdisjoint(places):
+                return True
+            if any(file.is_relative_to(own) for file in removed for own in source.layout.shared_folders):
+                return True
         return False
+
+    def operators_besides(self, covered: set[Path], folder: Path) -> list[Path]:
+        """The other changed ones: any whose own files changed, and those in `folder` that use what did."""
+        found = {own for own in self._edited if own.exists()}
+        for operator in operators_under(folder) if any(map(is_code, self.files)) else ():
+            with contextlib.suppress(LabError):
+                if operator not in covered and self._reaches(operator, [], folder):
+                    found.add(operator)
+        return sorted(found - covered)
 
     def before(self, case: Case, sources: Sources) -> Any:
         return sources.subject(str(case.subject), {**case.options, "rev": self.revision.commit[:_DIGITS]})
@@ -83,8 +94,7 @@ def verify_changed(suite: Path, since: str, patterns: Sequence[str] = (), **sett
         else:
             outcomes.append(CaseOutcome.of_table(name, "", table))
     covered = {operator_of(entry.source) or entry.source for entry in entries if entry.source}
-    changed = {operator_of(file) for file in change.files if is_code(file)}
-    for operator in sorted(own for own in changed - covered if own is not None and own.exists()):
+    for operator in change.operators_besides(covered, (suite if suite.is_dir() else suite.parent).resolve()):
         left_out.append(f"{change.shown(operator)} has changed, but {suite.name} has no case for it.")
     title = f"Operators changed since {change.revision.commit[:10]}"
     return FixOutcome(title, "", outcomes, left_out)

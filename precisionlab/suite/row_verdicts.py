@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from precisionlab.core.errors import LabError, Unsupported
+from precisionlab.core.errors import KernelFault, LabError, Unsupported
 from precisionlab.core.interrupts import interruptible
 from precisionlab.core.validation import as_list, validated
 from precisionlab.frontends.ascendc import host
 from precisionlab.frontends.ascendc.overrides import SETTINGS
 from precisionlab.frontends.ascendc.subject import SourceKernel
 from precisionlab.frontends.ascendc.toolchain import CompileError
+from precisionlab.run.job import Job
 from precisionlab.suite.cases import Case
 from precisionlab.suite.failures import describe_failure, nearest
 from precisionlab.suite.input_tables import make_inputs
@@ -139,7 +140,7 @@ def verify_entries(entries: Sequence[Entry], before: Before, **settings: Any) ->
         except (Exception, SystemExit) as error:
             is_error = not isinstance(error, Unsupported)
             rows.append(RowVerdict(entry.name, Verifications(), describe_failure(error), is_error))
-            if isinstance(error, CompileError):
+            if isinstance(error, CompileError) or isinstance(error.__cause__, CompileError):
                 left = entries[len(rows) :]
                 rows += [RowVerdict(own.name, Verifications(), "the source does not compile") for own in left]
                 break
@@ -157,13 +158,31 @@ def _verified(case: Case, sources: Sources, before: Before, given: dict[str, Any
         formats = case.operand_dtypes or case.dtype
         settings["inputs"], settings["dtype"] = make_inputs(case.inputs, formats, sources, after)
         settings["reference"] = sources.reference(case.reference, case.reference_as)
+    settings |= {name: value for name, value in given.items() if value is not None}
     try:
-        found = verify(
-            before(case, sources), after, **settings | {k: v for k, v in given.items() if v is not None}
-        )
-    except host.Refused as refusal:
-        raise case.refused(refusal) if isinstance(case, RowCase) else refusal from None
+        found = verify(before(case, sources), after, **settings)
+    except LabError as error:
+        old, new = (_refusal(side, settings) for side in (lambda: before(case, sources), lambda: after))
+        if old and isinstance(new, KernelFault):
+            raise new from None
+        if old and not new and not isinstance(old, KernelFault):
+            raise Unsupported(f"it runs only after the change. Before: {old}") from old
+        if new and not old and not isinstance(new, CompileError | KernelFault):
+            raise LabError(f"it ran before the change, and does not now: {new}") from None
+        if isinstance(error, host.Refused) and isinstance(case, RowCase):
+            raise case.refused(error) from None
+        raise
     return found if isinstance(found, Verifications) else Verifications({found.after.setup.output: found})
+
+
+def _refusal(side: Callable[[], Any], settings: dict[str, Any]) -> LabError | None:
+    """Why one side alone does not run."""
+    try:
+        job = Job(side(), inputs=settings["inputs"], dtype=settings.get("dtype"), chip=settings["chip"])
+        job.chip.entries_of(job.program(job.kernel("verify")))
+    except LabError as error:
+        return error
+    return None
 
 
 def like_the_row(kernel: Any, case: Case) -> SourceKernel:

@@ -1,6 +1,5 @@
 """The starter files of `precisionlab init`."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +8,6 @@ from precisionlab.core.errors import LabError
 from precisionlab.core.files import write_atomically
 
 _SUITE, _WORKFLOW = "suite.toml", ".github/workflows/precisionlab.yml"
-_DEEPEST = 4
 
 _NEXT_STEPS = """Next, in that folder:
   precisionlab run suite.toml --out report
@@ -25,7 +23,10 @@ class Starter(NamedTuple):
 
 def write_starter(folder: Path, options: Mapping[str, Any]) -> Starter:
     """For the Ascend C operators in `folder`, if it has any. `options` are those of their source."""
-    operators = _operators_under(folder)
+    from precisionlab.frontends.ascendc.inventory import operators_under
+    from precisionlab.frontends.ascendc.revisions import repository_of
+
+    operators = operators_under(folder)
     if options and not operators:
         raise LabError(f"options are for Ascend C source, and no operator in {folder} has a folder op_kernel")
     homes = [_SUITE, _WORKFLOW] if operators else [_SUITE, "kernels.py", _WORKFLOW]
@@ -37,11 +38,13 @@ def write_starter(folder: Path, options: Mapping[str, Any]) -> Starter:
         from precisionlab.suite.operator_starter import operator_suite
 
         suite, advice = operator_suite(folder, operators, options)
-        texts = [suite, _operator_workflow(operators)]
+        texts = [suite, _operator_workflow(folder, operators)]
     else:
         texts = list(map(_template, (_SUITE, "kernels.py.txt", "workflow.yml")))
     for path, text in zip(targets, texts, strict=True):
         write_atomically(path, text.encode())
+    if (root := repository_of(folder.resolve())) not in (None, folder.resolve()):
+        advice.append(f"GitHub reads only {root}/.github: move the workflow there, and correct its paths.")
     return Starter(targets, [*advice, _NEXT_STEPS])
 
 
@@ -49,21 +52,12 @@ def _template(name: str) -> str:
     return (Path(__file__).with_name("starter") / name).read_text(encoding="utf-8")
 
 
-def _operators_under(folder: Path) -> list[Path]:
-    found = []
-    for place, folders, _ in os.walk(folder):
-        is_operator = "op_kernel" in folders and Path(place).name not in ("common", "inc", "include")
-        found += [Path(place)] * is_operator
-        goes_on = not is_operator and len(Path(place).relative_to(folder).parts) < _DEEPEST
-        skipped = ("build", "build_out", "tests", "third_party", "site-packages")
-        folders[:] = sorted(name for name in folders if goes_on and name[0] != "." and name not in skipped)
-    return found
-
-
-def _operator_workflow(operators: list[Path]) -> str:
+def _operator_workflow(folder: Path, operators: list[Path]) -> str:
     """Nothing of the user's goes into it: names and paths stay in the suite."""
     assets = (file for operator in operators for file in (operator / "tests" / "assets").glob("*.py"))
     packages = " torch" * any(b"import torch" in file.read_bytes() for file in assets)
     setup = _template("operators-setup.yml.txt").replace("#PACKAGES", packages)
     text = _template("operators.yml").replace("#SETUP", setup)
+    if (folder / ".gitmodules").exists():  # a submodule's earlier commit may lie far back
+        text = text.replace("fetch-depth: 2", "fetch-depth: 0")
     return text.replace("#FINISH", _template("operators-finish.yml.txt")).rstrip() + "\n"

@@ -109,6 +109,45 @@ def test_what_has_no_verdict_is_said(repository):
     assert run("verify", "suite.toml", "--since", "HEAD").exit_code == 2
 
 
+def since(revision):
+    outcome = run("verify", "suite.toml", "--since", revision, "--json")
+    return outcome.exit_code, json.loads(outcome.stdout)
+
+
+def test_a_case_that_stops_running_fails_and_one_that_starts_does_not(repository):
+    definition = Path("ops/ratio/op_host/ratio_def.cpp")
+    whole = definition.read_text()
+    definition.write_text(whole.replace("ge::DT_FLOAT, ", ""))
+    status, found = since("HEAD")
+    assert (status, "ran before the change" in found["cases"][0]["error"]) == (2, True)
+    for broken in (definition.read_text(), f"{whole} oops"):
+        definition.write_text(broken)
+        commit(repository)
+        definition.write_text(whole)
+        status, found = since("HEAD")
+        assert (status, "only after the change" in found["not_verified"][0]) == (0, True)
+
+
+def test_an_operator_with_no_case_is_listed_when_its_shared_header_changes(repository):
+    Path("ops/ratio/tests/ttk_kernel_ratio.csv").rename("ttk_elsewhere.csv")
+    break_the_header()
+    assert since("HEAD")[1]["not_verified"] == ["ops/ratio has changed, but suite.toml has no case for it."]
+
+
+def test_what_the_base_gained_later_is_no_change(repository):
+    break_the_header()
+    commit(repository)
+    ahead = git(repository, "rev-parse", "HEAD").strip()
+    git(repository, "reset", "--hard", "HEAD~1")
+    assert since(ahead)[1]["cases"] == []
+
+
+def test_init_knows_of_submodules_and_of_the_repositorys_root(repository):
+    inner = write_files(repository / "ops", {".gitmodules": ""})
+    assert "move the workflow there" in run("init", inner).stdout
+    assert "fetch-depth: 0" in (inner / ".github/workflows/precisionlab.yml").read_text()
+
+
 def test_the_nightly_notices_a_changed_header(repository, tmp_path):
     assert run("run", "suite.toml").exit_code == 0
     assert run("accept", "report", "baseline.json", "--reason", "first").exit_code == 0

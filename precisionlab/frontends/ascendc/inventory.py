@@ -1,6 +1,7 @@
 """The files that an operator is built from, found without a compiler."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -19,11 +20,24 @@ from precisionlab.frontends.ascendc.layout import (
 from precisionlab.frontends.ascendc.source import Source
 from precisionlab.frontends.ascendc.store import build_folder
 
+_DEEPEST = 4
+
 
 class Unfound(NamedTuple):
     name: str
     file: str
     line: int
+
+
+def operators_under(folder: Path) -> list[Path]:
+    found = []
+    for place, folders, _ in os.walk(folder):
+        is_operator = KERNEL in folders and Path(place).name not in ("common", "inc", "include")
+        found += [Path(place)] * is_operator
+        goes_on = not is_operator and len(Path(place).relative_to(folder).parts) < _DEEPEST
+        skipped = ("build", "build_out", "tests", "third_party", "site-packages")
+        folders[:] = sorted(name for name in folders if goes_on and name[0] != "." and name not in skipped)
+    return found
 
 
 def _units(source: Source, platform: Platform) -> Iterator[tuple[Path, Headers]]:

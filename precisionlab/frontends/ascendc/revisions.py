@@ -43,6 +43,15 @@ def resolve_revision(path: Path, name: str) -> Revision:
     return Revision(repository, commit.decode().strip())
 
 
+def branch_point(revision: Revision) -> Revision:
+    """Where HEAD left its history, so that what it has gained since is not taken for a change."""
+    try:
+        commit = _git(revision.repository, "merge-base", revision.commit, "HEAD")
+    except LabError:  # a shallow clone, or histories that never meet
+        return revision
+    return revision._replace(commit=commit.decode().strip())
+
+
 def changed_files(revision: Revision) -> set[Path]:
     """From the revision to the working tree: also those that are new, or gone."""
     tracked = _git(revision.repository, "diff", "--name-only", "--no-renames", "-z", revision.commit, "--")

@@ -25,7 +25,7 @@ def describe_inputs(job: Job) -> str:
         formats = getattr(job.layout, "formats", ())
         return f"{job.input_set}, in {', '.join(dict.fromkeys(map(str, formats)))}"
     kernels = [kernel for kernel in (*job.subjects, job.reference) if isinstance(kernel, Kernel)]
-    names = kernels[0].input_names if kernels else ()
+    names = getattr(kernels[0], "operand_names", kernels[0].input_names) if kernels else ()
     return "; ".join(
         f"{names[place] if place < len(names) else f'x{place}'} {_described(operand)}"
         for place, operand in enumerate(job.operands)

@@ -9,8 +9,8 @@ using namespace AscendC;
     if (condition)                  \
     Muls(tensor, tensor, 1.0f, 8)  // unjudged
 
-constexpr float kUsed = 1.0f;        // ran
-constexpr float kUsedFirst = 1.0f;   // ran
+constexpr float kUsed = 1.0f;       // ran
+constexpr float kUsedFirst = 1.0f;  // ran
 constexpr float kByWay = kUsedFirst;
 constexpr float kOnlyIdle = 1.0f;    // idle
 constexpr float kNeverNamed = 1.0f;  // idle
