@@ -19,8 +19,11 @@ TILE = 1 << 16
 BLOCK = 4 * TILE
 """Elements that pass through a kernel at a time, where each instruction costs more Python."""
 
+LONG = 1 << 17
+"""From this many elements on, an output on given arrays is worth compiling the hot path for."""
+
 LARGE = 1 << 20
-"""From this many elements on, a job is worth compiling the tile driver and the hot path for."""
+"""From this many elements on, a job is worth compiling the tile driver for."""
 
 # glibc maps fresh pages for every allocation above 128 KiB until it has seen a larger one freed.
 # Freeing this one spares each block's temporaries their page faults.

@@ -77,7 +77,7 @@ class Judge:
                 self._factors.append((CAUSES.index(cause), self.adopted.departed(field, without)))
             elif field == "fusion":
                 self._factors.append((FUSION, self.adopted.departed(field, "")))
-        self._may_fuse = any(field == "fusion" for field, _ in hypotheses.departures())
+        self.may_fuse = any(field == "fusion" for field, _ in hypotheses.departures())
 
     def device_causes(self, replays: Replays, places: Array, got: Array, steps: Array) -> Array:
         """For elements where the device is not correctly rounded. `steps` is -1 where it is not finite."""
@@ -114,7 +114,7 @@ class Judge:
     def golden_causes(self, replays: Replays, places: Array, golden: Array) -> Array:
         """For elements where the device is correctly rounded and the golden is not."""
         causes = np.full(places.size, GOLDEN_WRONG)
-        if self._may_fuse:
+        if self.may_fuse:
             host = Scenario(self.written.ieee)
             unfused, fused = (replays.gives(host._replace(fusion=f), places) for f in ("split", "contracted"))
             causes[same(unfused, golden) & ~same(fused, golden)] = FUSION

@@ -23,7 +23,9 @@ from precisionlab.tools.explain.causes import AGREES, CAUSES, UNEXPLAINED, WITHI
 from precisionlab.tools.explain.dump_alignment import Alignment
 from precisionlab.tools.explain.part import Dumps, Part
 from precisionlab.tools.explain.ranges import same
+from precisionlab.tools.explain.survey import OPEN, Survey
 from precisionlab.tools.standards.figures import Figure
+from precisionlab.tools.standards.fused import FORMATS
 from precisionlab.tools.standards.judging import approximation, figures_of
 
 BINS = 128
@@ -31,6 +33,7 @@ BINS = 128
 WORST_KEPT = 8
 STRAYS_KEPT = 4096
 _GROSS = 1 / 16
+_MOST_MAPPED = 1 << 20
 _SUM_ORDER = CAUSES.index("sum_order")
 _BY_BOUND = [CAUSES.index(cause) for cause in ("within_bound", "cancellation", "sum_order")]
 
@@ -76,7 +79,7 @@ class Classified:
     farthest: tuple[float, int] = (0, 0)
     """Of those that are `far`: the largest relative error, and minus its index."""
     device_bits: int = 0
-    """The OR of the finite outputs' bit patterns; `wanted_bits` is that of the correctly rounded ones."""
+    """`_finite_bits` of the outputs; `wanted_bits` is that of the correctly rounded ones."""
     wanted_bits: int = 0
     figures: Mapping[str, Figure] = field(default_factory=dict)
 
@@ -109,11 +112,13 @@ class Audit:
     name: str
     dumps: Dumps
     judge: Judge
+    survey: Survey
     standards: Sequence[str]
     labels: Array | None
     """If given, each element's cause is written here."""
     _classified: Classified = field(default_factory=Classified)
     _tallies: dict[str, Tally] = field(default_factory=dict)
+    _mapped: int = 0
 
     def add(self, scored: ScoredBlock) -> None:
         part = Part(self.alignment, self.name, self.dumps, scored)
@@ -123,39 +128,91 @@ class Audit:
                     self._tallies[role] = part.scored.new_tally()
                 self._tallies[role].add(part.device._replace(values=values), part.scored.enclosure)
         self._classified = self._classified.merged(self._classify(part))
+        self._raise_gates()
+        self._mapped += part.device.values.size
+        if self._mapped >= _MOST_MAPPED:
+            self._release()
+
+    def _release(self) -> None:
+        self._mapped = 0
         for array in (*self.dumps, *self.alignment.job.operands):
             _release_pages(array)
 
     def outcome(self) -> Classified:
+        self._release()
         return self._classified.merged(
             Classified({role: own.summary() for role, own in self._tallies.items()})
         )
 
+    def _raise_gates(self) -> None:
+        for cause, gate in self.survey.gates.items():
+            worst = [own.severity for own in self._classified.worst if own.cause == CAUSES[cause]]
+            self.survey.gates[cause] = max([gate, *worst[WORST_KEPT - 1 :]])
+
     def _classify(self, part: Part) -> Classified:
-        device, rounded_golden, enclosure = part.device, part.rounded_golden, part.scored.enclosure
-        want, undecided = round_enclosure(enclosure, device.format)
-        got = widen(device.values)
-        undecided &= (want != 0) | (got == 0) | device.format.is_integer  # else it differs from both zeros
-        off = ~same(got, want) | undecided
-        disputed = np.zeros_like(off) if rounded_golden is None else ~same(got, widen(rounded_golden))
-        places = np.flatnonzero((off | disputed) & (device.marks is None or device.marks == 0))
+        device = part.device
+        if not (part.scored.large and device.format in FORMATS and device.marks is None):
+            want, undecided = round_enclosure(part.scored.enclosure, device.format)
+            found = self._of_every_element(part, want)
+            return found.merged(self._replayed(part, want, undecided, device.scored_places()))
+        want, undecided, labels = self.survey.labels(part)
+        found = self._of_every_element(part, want).merged(self._surveyed(device, labels))
+        places = np.flatnonzero(labels == OPEN)
+        return found.merged(self._replayed(part, want, undecided, places)) if places.size else found
+
+    def _of_every_element(self, part: Part, want: Array) -> Classified:
+        device, saturate = part.device, self.alignment.job.chip.saturate
+        exact = functools.partial(approximation, part.scored.enclosure, want, device)
+        peer = want if part.peer is None else part.peer
+        return Classified(
+            device_bits=_finite_bits(device.values, lambda values: values),
+            wanted_bits=_finite_bits(want, lambda values: encode(values, device.format)),
+            figures=figures_of(self.standards, device, part.golden, peer, exact, saturate, part.scored.large),
+        )
+
+    def _surveyed(self, device: Output, labels: Array) -> Classified:
+        if self.labels is not None:
+            run = slice(device.start, device.start + labels.size)
+            self.labels[run if device.indices is None else device.indices] = np.minimum(labels, AGREES)
+        edges = device.places_of(np.arange(BINS + 1) * bin_width(self.dumps.device.size)).clip(0, labels.size)
+        found = Classified()
+        for number in np.flatnonzero(np.diff(edges)):
+            for cause in self.survey.gates:
+                found.bins[cause, number] = np.count_nonzero(
+                    labels[edges[number] : edges[number + 1]] == cause
+                )
+        return found
+
+    def _replayed(self, part: Part, want: Array, undecided: Array, places: Array) -> Classified:
+        """The causes of those among `places` at which the device differs from c or from the golden."""
+        device, golden = part.device, part.rounded_golden
+        got, c = widen(device.values[places]), want[places]
+        # An undecided zero differs from all but zeros.
+        unknown = undecided[places] & ((c != 0) | (got == 0) | device.format.is_integer)
+        wrong = ~same(got, c) | unknown
+        disputed = np.zeros_like(wrong) if golden is None else ~same(got, widen(golden[places]))
+        rows = np.flatnonzero((wrong | disputed) & (device.marks is None or device.marks[places] == 0))
+        undecided[places] = unknown
+        places, got, c, unknown, wrong, disputed = (
+            x[rows] for x in (places, got, c, unknown, wrong, disputed)
+        )
         scores = part.scored.scores(places)
 
-        causes = np.empty(places.size, np.int64)
-        wrong = off[places]
-        causes[wrong] = self.judge.device_causes(
-            part.replays, places[wrong], got[places[wrong]], scores.steps[wrong]
-        )
-        if rounded_golden is not None:
-            right = places[~wrong]
-            causes[~wrong] = self.judge.golden_causes(part.replays, right, widen(rounded_golden[right]))
+        causes, off, right = np.empty(places.size, np.int64), np.flatnonzero(wrong), np.flatnonzero(~wrong)
+        causes[off] = self.judge.device_causes(part.replays, places[off], got[off], scores.steps[off])
+        if golden is not None:
+            causes[right] = self.judge.golden_causes(
+                part.replays, places[right], widen(golden[places[right]])
+            )
         if part.unwritten is not None:
             causes[wrong & part.unwritten[places]] = UNEXPLAINED
         # An undecided element is not known to differ from c, so it counts only if something else is amiss.
-        causes[undecided[places] & ~disputed[places] & (causes == WITHIN_BOUND)] = AGREES
+        causes[unknown & ~disputed & (causes == WITHIN_BOUND)] = AGREES
         with np.errstate(all="ignore"):
-            distance = abs(got[places].astype(np.float64) - want[places])
-            errors = distance / part.scored.sizes(want, undecided)[places]
+            distance = abs(got.astype(np.float64) - c)
+            errors = distance / (
+                part.scored.sizes(want, undecided)[places] if part.scored.row_length else abs(c)
+            )
         if self.judge.order_is_bounded:
             causes[(causes == _SUM_ORDER) & (errors > self.judge.limit)] = UNEXPLAINED
         found = self._entries(part, want, places, scores, causes)
@@ -170,8 +227,8 @@ class Audit:
         return found.merged(Classified(counts=counts, farthest=next(farthest, (0, 0))))
 
     def _entries(self, part: Part, want: Array, places: Array, scores: Scores, causes: Array) -> Classified:
-        device, golden, peer, enclosure = part.device, part.golden, part.peer, part.scored.enclosure
-        indices, got, wanted = device.index_at(places), widen(device.values), encode(want, device.format)
+        device, golden, enclosure = part.device, part.golden, part.scored.enclosure
+        indices = device.index_at(places)
         if self.labels is not None:
             self.labels[indices] = causes
         cells = np.bincount(
@@ -186,18 +243,16 @@ class Audit:
             worst=tuple(_worst(device, golden, exact, places, scores, causes)),
             strays=Strays(device.index_at(first), to_float64(device.values[first]), want[first]),
             last_stray=int(device.index_at(strays[-1:]).max(initial=-1)),
-            counts=Counter(unwritten=unwritten, zeros=int((got[strays] == 0).sum())),
-            device_bits=int(np.bitwise_or.reduce(to_bits(device.values) * np.isfinite(got))),
-            wanted_bits=int(np.bitwise_or.reduce(to_bits(wanted) * np.isfinite(want))),
-            figures=figures_of(
-                self.standards,
-                device,
-                golden,
-                wanted if peer is None else peer,
-                exact,
-                self.alignment.job.chip.saturate,
-            ),
+            counts=Counter(unwritten=unwritten, zeros=int((widen(device.values[strays]) == 0).sum())),
         )
+
+
+def _finite_bits(values: Array, encoded: Callable[[Array], Array]) -> int:
+    """The OR of their bit patterns, as far as it shows how many low bits are always zero."""
+    for part in (values[:64], values):
+        if (bits := int(np.bitwise_or.reduce(to_bits(encoded(part)) * np.isfinite(widen(part))))) & 1:
+            break
+    return bits
 
 
 def _release_pages(array: Any) -> None:

@@ -28,6 +28,7 @@ from precisionlab.tools.explain.printed import Printed, settled
 from precisionlab.tools.explain.ranking import rank, specimens_of
 from precisionlab.tools.explain.result import Explanation
 from precisionlab.tools.explain.scenario import Scenario
+from precisionlab.tools.explain.survey import Survey
 from precisionlab.tools.standards.rules import named_standards, usual_standards, verdict
 
 # Each thread holds a few tens of megabytes, and more of them would only wait for one another.
@@ -140,7 +141,9 @@ def _explain_one(
 
     def audit(standards: list[str], labelled: bool) -> tuple[Classified, Any]:
         labels = np.full(size, AGREES, np.uint8) if labelled else None
-        new_audit = functools.partial(Audit, alignment, name, dumps, judge, standards, labels)
+        new_audit = functools.partial(
+            Audit, alignment, name, dumps, judge, Survey(alignment, judge), standards, labels
+        )
         sides = alignment.sides(name, dumps)
         return reduce_job(alignment.job, new_audit, sides, threads=count, progress=progress), labels
 

@@ -29,10 +29,10 @@ MIXED_TOLERANCE = {
     "fp8_e5m2": Tolerance(2.0**-1, 2.0**-3, 0.1, 2.0**-2),
 }
 # Below what a golden counts as small, and from what error a small one counts as wrong.
-_TTK_SMALL = {"fp16": (2.0**-11, 2.0**-16), "bf16": (2.0**-8, 2.0**-16), "fp32": (2.0**-14, 2.0**-30)}
-_MSPROBE_SMALL = {"fp16": (2.0**-10, 1e-16), "bf16": (2.0**-10, 1e-16), "fp32": (2.0**-20, 2.0**-30)}
+TTK_SMALL = {"fp16": (2.0**-11, 2.0**-16), "bf16": (2.0**-8, 2.0**-16), "fp32": (2.0**-14, 2.0**-30)}
+MSPROBE_SMALL = {"fp16": (2.0**-10, 1e-16), "bf16": (2.0**-10, 1e-16), "fp32": (2.0**-20, 2.0**-30)}
 # msprobe's absolute threshold: the relative limit, and the absolute one for small values.
-_THRESHOLDS = {"fp16": (2.0**-10, 2.0**-16), "bf16": (2.0**-8, 1e-16), "fp32": (2.0**-20, 2.0**-30)}
+THRESHOLDS = {"fp16": (2.0**-10, 2.0**-16), "bf16": (2.0**-8, 1e-16), "fp32": (2.0**-20, 2.0**-30)}
 
 
 class Figure(NamedTuple):
@@ -187,7 +187,7 @@ class Comparison:
 
     @cached_property
     def _ttk_is_small(self) -> Array:
-        return self._size < _TTK_SMALL[self.format.name][0]
+        return self._size < TTK_SMALL[self.format.name][0]
 
     @cached_property
     def _all_finite(self) -> Array:
@@ -203,7 +203,7 @@ class Comparison:
 
     @property
     def ttk_small(self) -> Among:
-        return self.error > _TTK_SMALL[self.format.name][1], self._all_finite & self._ttk_is_small
+        return self.error > TTK_SMALL[self.format.name][1], self._all_finite & self._ttk_is_small
 
     @property
     def not_close(self) -> Array:
@@ -273,7 +273,7 @@ class Comparison:
 
     @cached_property
     def _msprobe_is_small(self) -> Array:
-        return self._size <= _MSPROBE_SMALL[self.format.name][0]
+        return self._size <= MSPROBE_SMALL[self.format.name][0]
 
     @property
     def msprobe_ordinary(self) -> Among:
@@ -289,11 +289,11 @@ class Comparison:
 
     @property
     def msprobe_small(self) -> Among:
-        return self.error > _MSPROBE_SMALL[self.format.name][1], self._msprobe_finite & self._msprobe_is_small
+        return self.error > MSPROBE_SMALL[self.format.name][1], self._msprobe_finite & self._msprobe_is_small
 
     @property
     def over_threshold(self) -> Array:
-        relative, absolute = _THRESHOLDS[self.format.name]
+        relative, absolute = THRESHOLDS[self.format.name]
         over = np.where(self._msprobe_is_small, self.error > absolute, self._msprobe_relative > relative)
         special, largest = np.flatnonzero(~self._msprobe_finite), self.format.largest
         a, g = (

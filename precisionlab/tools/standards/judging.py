@@ -22,14 +22,14 @@ from precisionlab.run.tasks import merged_by_key
 from precisionlab.scoring.limits import Limits
 from precisionlab.scoring.outputs import Output
 from precisionlab.scoring.result import Result
-from precisionlab.tools.standards import rules
+from precisionlab.tools.standards import fused, rules
 from precisionlab.tools.standards.figures import Comparison, Figure, close_tolerances, not_close, share_missed
 
 Tolerances = Sequence[Mapping[str, float]]
 """For TTK's `close`: any of rtol, atol and ptol, for each output in order. One table alone serves all."""
 
 
-def approximation(enclosure: Enclosure, want: Array, device: Output, places: Array) -> Array:
+def approximation(enclosure: Enclosure, want: Array, device: Output, places: Any) -> Array:
     """Exact values in float64, as far as they are known: close enough to round as the exact ones do."""
     middle = enclosure.middles(places)
     rounded, c = round_values(middle, device.format), want[places]
@@ -42,19 +42,30 @@ def figures_of(
     device: Output,
     golden: Array | None,
     peer: Array,
-    exact: Callable[[Array], Array],
+    exact: Callable[[Any], Array],
     saturate: bool,
+    large: bool = False,
 ) -> dict[str, Figure]:
-    """What the standards need of one block. Without a golden, `exact` gives it at some places."""
+    """What the standards need of one block. Without a golden, `exact` gives it at some places.
+
+    `peer` is in the output's format, or holds that format's values in a wider type.
+    """
+    if not standards:
+        return {}
     figures: dict[str, Figure] = {}
-    for first in range(0, device.values.size if standards else 0, TILE):
-        tile = slice(first, min(first + TILE, device.values.size))
-        places = np.arange(tile.start, tile.stop)
+    if large and device.format in fused.FORMATS:
+        figures, left = fused.figures_in_range(device, exact(slice(None)) if golden is None else golden, peer)
+        figures = {name: figures[name] for name in rules.needed_by(standards, device.format) if figures}
+    else:
+        left = np.arange(device.values.size)
+    for first in range(0, left.size, TILE):
+        places = left[first : first + TILE]
         if device.marks is not None:
-            places = places[device.marks[tile] & PADDING == 0]
+            places = places[device.marks[places] & PADDING == 0]
         against = exact(places) if golden is None else golden[places]
+        other = peer[places] if peer.dtype == device.values.dtype else encode(peer[places], device.format)
         comparison = Comparison(
-            device.values[places], against, peer[places], device.index_at(places), saturate=saturate
+            device.values[places], against, other, device.index_at(places), saturate=saturate
         )
         figures = merged_by_key(figures, rules.measure(standards, comparison))
     return figures
@@ -77,7 +88,7 @@ class _Judging:
             want, undecided = round_enclosure(enclosure, device.format)
             exact = functools.partial(approximation, enclosure, want, device)
             peer, saturate = encode(want, device.format), scored.sides[0].chip.saturate
-            found = figures_of(self.standards[output.name], device, None, peer, exact, saturate)
+            found = figures_of(self.standards[output.name], device, None, peer, exact, saturate, output.large)
             self.figures = merged_by_key(self.figures, {(output.name, key): found[key] for key in found})
             if own := self.tolerances.get(output.name):
                 missed = not_close(device.values, peer, own["rtol"], own["atol"]) & ~undecided

@@ -266,8 +266,11 @@ def named_standards(names: str | Iterable[str], format: Format) -> list[str]:
 
 def measure(names: Iterable[str], comparison: Comparison) -> dict[str, Figure]:
     """The figures that these standards need, on one block. Blocks' figures merge in any order."""
-    needed = {figure for name in names for figure in _needed(name, comparison.format.name)}
-    return {figure: comparison.figure(figure) for figure in needed}
+    return {figure: comparison.figure(figure) for figure in needed_by(names, comparison.format)}
+
+
+def needed_by(names: Iterable[str], format: Format) -> set[str]:
+    return {figure for name in names for figure in _needed(name, format.name)}
 
 
 class _Asked(dict[str, Figure]):
