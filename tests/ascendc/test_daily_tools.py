@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ascendc_tools import EXAMPLES, copy_example, edit, line_of, uniform
+from ascendc_tools import EXAMPLES, copy_example, edit, line_of, uniform, write_files
 from click.testing import CliRunner
 
 import precisionlab as pl
@@ -69,6 +69,33 @@ def test_writing_the_advice_gives_the_advised_bits(tmp_path, statement, ends, co
     write_as_advised(advice)
     assert old.tobytes() != advised.tobytes() == pl.ascendc(file)(chip, x).tobytes()
     assert pl.sweep(pl.ascendc(file), inputs=(x,)).max_ulp <= 4
+
+
+ON_REGISTERS = """auto* p = (__ubuf__ T*)t.GetPhyAddr();
+    uint32_t lanes = 40;
+    Reg::MaskReg all = Reg::CreateMask<T>(), some = Reg::UpdateMask<T>(lanes);
+    Reg::RegTensor<T> other, r;
+    Reg::LoadAlign(r, p);
+    constexpr auto keep = Reg::MaskMergeMode::MERGING;
+    Reg::Sqrt<T, keep>(r, r, some);
+    Reg::StoreAlign(p, r, all);"""
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["/* 平方根平方根平方根 Sqrt(t) */ Sqrt(t, t, 64); if (t.GetSize() == 1) Sqrt(t, t, 1);", ON_REGISTERS],
+    ids=["comment", "merging"],
+)
+def test_advice_fits_the_call_as_it_is_written(tmp_path, statement):
+    text = CALLS.replace("__aicore__ inline", "template <typename T> __aicore__ inline")
+    text = text.replace("<float>& t", "<T>& t").replace("STATEMENT", statement)
+    text = text.replace("Half(t);", "Half(t); if (GetBlockIdx()) Half(t.ReinterpretCast<half>());")
+    file = write_files(tmp_path, {"calls.cpp": text}) / "calls.cpp"
+    x, chip = uniform(0, 1e-44, 1e-39, 128), pl.Chip(intrinsic="away")
+    advice = pl.advise(pl.ascendc(file), inputs=(x,), max_ulp=4)
+    old, advised = pl.ascendc(file)(chip, x), advice.kernel(chip, x)
+    write_as_advised(advice)
+    assert old.tobytes() != advised.tobytes() == pl.ascendc(file)(chip, x).tobytes()
 
 
 def test_advice_for_div_on_tensors_and_on_registers(tmp_path):

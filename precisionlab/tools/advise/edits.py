@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from precisionlab.frontends.ascendc.cpp_text import code_only
 from precisionlab.program.program import Program, SiteKey
 from precisionlab.program.sites import Site
 from precisionlab.tools.advise.modes import Choice
@@ -13,6 +14,8 @@ from precisionlab.views.view import View
 _FUNCTIONS = {"ln": "Ln|Log"}
 _TYPES = {"fp32": "float", "fp16": "half"}
 _ARGUMENTS = r"(?:\s*<(?P<arguments>(?:[^<>]|<[^<>]*>)*)>)?"
+_MERGE_MODE = re.compile(r"[^X]*?13MaskMergeModeE(\d)E")
+"""In a mangled name, where it is a value. A pointer to a struct of modes begins with X."""
 _NEED_THE_FLAG = ("DIFF_COMPENSATION", "FAST_INVERSE")
 """Without `precisionMode`, the register API gives the bare instruction for these."""
 
@@ -62,13 +65,16 @@ def _edit(program: Program, choice: Choice, mode: str, text: str, suffix: str) -
         return Edit(
             site.file, site.line, was, _config(op.title(), mode, f"k{op.title()}Config{suffix}"), None, note
         )
-    function, call = called[2], None if site.by_way_of else _call_on(site, text, called[2])
+    function, (before, after) = called[2], _code_around(program, site)
+    call = None if site.by_way_of else _call_on(text, function, before, after)
     given = [word.strip() for word in re.split(r",(?![^<]*>)", call["arguments"] or "")] if call else [""]
-    kind = given[0] or _TYPES.get(choice.instr.format.name, "T")
+    kind = given[0] or (call and _type_of_result(before, after)) or _TYPES.get(choice.instr.format.name, "T")
     if called[1]:
         name = f"k{function}Mode{suffix}"
         space = "MicroAPI" if "MicroAPI" in text else "Reg"
-        declaration = _register_mode(space, function, mode, name, merges=_merges(program, given[1:]))
+        declaration = _register_mode(
+            space, function, mode, name, merges=_merges(program, site, given[1:], before)
+        )
         arguments = [kind, f"&{name}"]
     else:
         name, by_mask = f"k{function}Config{suffix}", "RepeatParams" in site.callee
@@ -76,21 +82,47 @@ def _edit(program: Program, choice: Choice, mode: str, text: str, suffix: str) -
         arguments = [kind, *([*given[1:2], "true"][:1] if by_mask else []), name]
     head = f"{function}<{', '.join(arguments)}>"
     if call is None:
-        place = f"in shared code, at {site.by_way_of}" if site.by_way_of else "made through a macro"
+        place = (
+            f"in shared code, at {site.by_way_of}" if site.by_way_of else "in a macro, or begins higher up"
+        )
         return Edit(
             site.file, site.line, was, declaration, None, f"The call is {place}. It must become {head}."
         )
     only_fp32 = "0ULP" in mode or mode in _NEED_THE_FLAG
     note = "fp16 has no such mode: if this line serves half too, put it under `if constexpr`." * only_fp32
     return Edit(
-        site.file, site.line, was, declaration, text[: call.start()] + head + text[call.end() :], note
+        site.file, site.line, was, declaration, text[: call.start(1)] + head + text[call.end() :], note
     )
 
 
-def _call_on(site: Site, text: str, function: str) -> re.Match[str] | None:
-    """Compilers point at the start of a call, or at its opening bracket."""
-    calls = list(re.finditer(rf"\b{function}\b{_ARGUMENTS}(?=\s*\()", text))
-    return next((call for call in calls if call.end() + 1 >= site.column), calls[-1] if calls else None)
+def _code_around(program: Program, site: Site) -> tuple[str, str]:
+    """Its file without comments, cut at its column, which a compiler counts in bytes."""
+    text = next((own.text for own in program.listings.values() if own.file == site.file), None)
+    lines = (text or "\n" * (site.line - 1) + site.text).split("\n")
+    start = lines[site.line - 1].encode(errors="surrogateescape")[: max(site.column - 1, 0)]
+    cut = sum(len(line) + 1 for line in lines[: site.line - 1]) + len(start.decode(errors="surrogateescape"))
+    code = code_only("\n".join(lines))
+    return code[:cut], code[cut:]
+
+
+def _call_on(text: str, function: str, before: str, after: str) -> re.Match[str] | None:
+    """In `text`, which is the line as it is shown. Compilers point at a call's start, or at its bracket."""
+    left, pattern = before.rpartition("\n")[2], rf"(?:\w*::)*\b({function}\b{_ARGUMENTS})(?=\s*\()"
+    line = left + after.partition("\n")[0]
+    for number, call in enumerate(re.finditer(pattern, line)):
+        if call.start() <= len(left) <= line.index("(", call.end()):
+            shown = list(re.finditer(pattern, code_only(text)))
+            return shown[number] if number < len(shown) else None
+    return None
+
+
+def _type_of_result(before: str, after: str) -> str | None:
+    """As the declaration of the call's first argument spells it, since the line may be a template's."""
+    name = re.match(r"[^(]*\(\s*(?:this->)?(\w+)", after)
+    declared = name and rf"\b(?:Local|Reg)Tensor<([\w:]+)[^<>]*>\s*&?\s*(?:\w+\s*,\s*)*{name[1]}\b"
+    # A member is often declared below its uses.
+    found = (re.findall(declared, before)[-1:] or re.findall(declared, after)) if declared else []
+    return next(iter(found), None)
 
 
 def _config(function: str, mode: str, name: str) -> str:
@@ -105,10 +137,13 @@ def _register_mode(space: str, function: str, mode: str, name: str, *, merges: b
     return f"static constexpr AscendC::{space}::{function}SpecificMode {name} = {{{', '.join(fields)}}};"
 
 
-def _merges(program: Program, arguments: list[str]) -> bool:
+def _merges(program: Program, site: Site, arguments: list[str], before: str) -> bool:
     """Whether the mode that the call has now keeps the lanes that are masked off."""
+    if value := _MERGE_MODE.match(site.callee):
+        return value[1] == "1"
     words = re.findall(r"\w+", "".join(arguments))
-    if not words:
-        return False
-    declared = re.compile(rf"\b{words[-1]}\s*=?\s*\{{[^}}]*\bMERGING\b")
-    return words[-1] == "MERGING" or any(declared.search(own.text) for own in program.listings.values())
+    declared = words and rf"\b{words[-1]}\s*=?\s*\{{([^}}]*)"
+    for text in (before, *(code_only(own.text) for own in program.listings.values())):
+        if found := re.findall(declared, text) if declared else []:
+            return "MERGING" in found[-1]
+    return False
