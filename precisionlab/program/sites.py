@@ -13,6 +13,7 @@ _PLUMBING = (
     "precisionlab.core.",
     "precisionlab.catalog.instructions",
     "precisionlab.frontends.tracing.",
+    "precisionlab.tools.explain.",
     "numpy.",
     "torch.",
     "contextlib",

@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -165,3 +166,72 @@ def test_one_wanted_value_shows_no_factor():
     x = np.float16([-200] * 20 + [3] * 5 + [-200] * 20)
     found = pl.explain(np.maximum(x, -127).astype(np.int8), pl.op("cast", to="int8"), inputs=(x,))
     assert (found.passed, "factor" in found.summary) == (False, False)
+
+
+def test_each_step_of_one_line_is_tried():
+    triple = pl.kernel(lambda m, a, b, c: a * b * c)
+    a, b, c = X[:1500].reshape(3, -1)
+    found = pl.explain((a * b).astype("f2").astype("f4") * c, triple, inputs=(a, b, c))
+    assert set(found.causes) == {"narrowed"}
+    assert "number 1 there" in found.findings[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_a_product_with_a_narrow_total(dtype):
+    a, b, total = A[:, :256], B[:256], np.zeros((16, 16), np.float32)
+    for k in range(0, 256, 64):
+        total = (total + a[:, k : k + 64] @ b[k : k + 64]).astype(dtype).astype(np.float32)
+    found = pl.explain(total, "matmul", inputs=(a, b))
+    assert (found.passed, found.causes["narrowed"] > 250) == (True, True)
+    assert "64 at a time" in found.findings[0]
+
+
+def test_a_long_sum_that_stalls_in_fp16():
+    terms = abs(A)
+    narrow = np.cumsum(terms.astype(np.float16), axis=1)[:, -1].astype(np.float32)
+    assert pl.explain(narrow, "reduce_sum", inputs=(terms,)).causes == {"narrowed": 16}
+    terms = abs(np.hstack([A, A / 2])).astype(np.float16)
+    shuffled = np.cumsum(np.random.default_rng(0).permuted(terms, axis=1), axis=1)[:, -1]
+    assert pl.explain(shuffled, "reduce_sum", inputs=(terms,), chip="910b").causes == {"sum_order": 16}
+
+
+def test_one_bad_row_among_correctly_rounded_sums():
+    terms = A[:, :100].astype(np.float16)
+    sums = terms.sum(axis=1, dtype="f8")
+    sums[abs(sums).argmax()] *= 1.005
+    found = pl.explain(sums.astype(np.float16), "reduce_sum", inputs=(terms,), chip="910b")
+    assert found.causes == {"unexplained": 1}
+
+
+def test_an_output_that_was_never_written_does_not_pass_as_an_overflow():
+    x, gamma = (A * 5).astype(np.float16), np.ones(4096, np.float16)
+    found = pl.explain({"y": x * 0}, "rms_norm", inputs=(x, gamma))["y"]
+    assert (found.passed, set(found.causes)) == (False, {"unexplained"})
+    assert found.summary.startswith("I cannot tell why the output is blank")
+    assert "narrowed to fp16" in found.summary
+
+
+def test_a_device_with_another_sine():
+    rotary = pl.kernel(lambda m, position, frequency: np.sin(position * frequency))
+    inputs = position, frequency = np.arange(3800, 4096, dtype="f4"), np.linspace(0.1, 1, 296, dtype="f4")
+    narrow = frequency.astype(ml_dtypes.bfloat16).astype(np.float32)
+    right, wrong = (np.sin((position * own).astype("f8")).astype("f4") for own in (frequency, narrow))
+    assert set(pl.explain(wrong, rotary, inputs=inputs, chip="910b").causes) == {"narrowed"}
+    assert "another formula" in pl.explain(right, rotary, inputs=inputs, chip="910b").findings[0]
+    declared = pl.kernel(lambda m, p, f: np.sin(p * f.astype("bf16").astype("fp32")))
+    assert "is wrong" not in pl.explain(wrong, declared, inputs=inputs, chip="910b").summary
+
+
+def test_a_truncating_matrix_unit_excuses_no_results_that_are_too_large():
+    found = pl.explain((A @ B) * np.float32(1.0001), "matmul", inputs=(A, B))
+    assert found.summary.startswith("I cannot tell whether")
+
+
+def test_columns_with_larger_errors_are_no_stride():
+    a, b = np.vstack([A, -A / 3])[:, :2048], np.hstack([B[:2048], B[2048:], B[1:2049]])
+    assert "stride" not in pl.explain(a[:, 1:] @ b[1:], "matmul", inputs=(a, b)).summary
+
+
+def test_a_cast_mode_has_no_rival_that_says_the_same():
+    cut = (X.view("u4") >> 16).astype("u2").view(ml_dtypes.bfloat16)
+    assert "Explained: cast_mode" in pl.explain(cut, pl.op("cast", to="bf16"), inputs=(X,)).summary

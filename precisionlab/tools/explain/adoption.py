@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from precisionlab.core.errors import Unsupported
-from precisionlab.formats.format import Array
+from precisionlab.formats.format import BF16, FP16, Array
+from precisionlab.formats.rounding import round_values
+from precisionlab.tools.explain.edits import narrow_totals
 from precisionlab.tools.explain.hypotheses import Hypotheses
 from precisionlab.tools.explain.ranges import same
 from precisionlab.tools.explain.replays import Replays
@@ -96,12 +98,21 @@ class Sample:
 
     def _strays(self, scenario: Scenario, device: Scenario | None = None) -> int:
         """How many elements the scenario does not allow: of the dump, or of what `device` would give."""
-        count = 0
-        for replays, places, got, *_ in self._specimens:
+        return int(self.stray_mask(scenario, device).sum())
+
+    def stray_mask(self, scenario: Scenario, device: Scenario | None = None) -> Array:
+        masks = []
+        for replays, places, got, _, want, _ in self._specimens:
             values = got if device is None else replays.gives(device, places)
-            rows = np.flatnonzero(~replays.allows(scenario, places, values))
-            count += int(np.sum(~same(replays.gives(self._given, places[rows]), values[rows])))
-        return count
+            mask = ~same(values, want) & ~replays.allows(scenario, places, values)
+            mask[mask] = ~same(replays.gives(self._given, places[mask]), values[mask])
+            masks.append(mask)
+        return np.concatenate(masks)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is all zeros or all NaN, as memory that nothing has written can be."""
+        return self.got.size > 1 and bool((self.got == 0).all() or (self.got != self.got).all())
 
     def errors(self, scenario: Scenario | None = None, against: Scenario | None = None) -> Array:
         """The finite relative errors of the dump or of a scenario, and one 0. By default against c."""
@@ -141,11 +152,16 @@ def adopt(hypotheses: Hypotheses, sample: Sample, written: Scenario, output: str
     # These take many replays, and a dump that the kernel as written accounts for has no need of them.
     if sample.strays(written) or sample.typical_error() > 2 * sample.typical_error(written) + sample.step:
         options += hypotheses.undeclared(output)
+        if np.median(sample.errors()) > 4 * np.median(sample.errors(written)):
+            held = (own for own in (FP16, BF16) if same(round_values(sample.got, own), sample.got).all())
+            options += [("narrowed", edit) for own in held for edit in narrow_totals(hypotheses.program, own)]
     while best := _best(sample, current, options):
         adopted.append(best)
         current = current.departed(best.field, best.value)
         options = [option for option in options if option[0] != best.field]
-    if hypotheses.has("reduce_sum") and not current.order and _fits_any_order(sample, current, hypotheses):
+    # Orders that err alike, as long sums of one sign do, make a dump seem to follow the wrong one.
+    if hypotheses.has("reduce_sum") and _fits_any_order(sample, current, hypotheses):
+        adopted = [own for own in adopted if own.field != "order"]
         adopted.append(Departure("order", "any", Support(0, 0, 0, 0, 0), (), hypotheses.has_only_short_sums))
     return adopted
 
@@ -160,7 +176,8 @@ def _best(sample: Sample, current: Scenario, options: Sequence[tuple[str, Any]])
         if _accounts(sample, current, best):
             alike = [own for own in tried if own is best or not _beats(sample, current, best, own)]
             first = next(own for own in alike if own is best or _accounts(sample, current, own))
-            others = (own for own in alike if _setting(own) != _setting(first))
+            others = [own for own in alike if own is not first]
+            others.sort(key=lambda own: _setting(own) == _setting(first))
             words = (Scenario(current.chip).departed(own.field, own.value).label for own in others)
             by_chance = first.support.backing < 3 and not first.support.distant and sample.got.size < _FEW
             certain = not by_chance and all(own.field == first.field for own in alike)
@@ -201,7 +218,11 @@ def _accounts(sample: Sample, current: Scenario, departure: Departure) -> bool:
 def _fits_any_order(sample: Sample, current: Scenario, hypotheses: Hypotheses) -> bool:
     """Whether the dump is as irregular as sums in another order would make it, and no farther off."""
     before, in_sequence = sample.strays(current), current.departed("order", "sequential")
-    if not before or 4 * before < sample.strays(current, in_sequence):
+    if not before:
+        return False
+    if 4 * before < sample.strays(current, in_sequence) and (
+        hypotheses.has_only_short_sums or _strays_stand_out(sample, current)
+    ):
         return False
     # One element in ten may have a fault of its own, which stands out once the rest are accounted for.
     faulty = (before + 5) // 10
@@ -213,3 +234,14 @@ def _fits_any_order(sample: Sample, current: Scenario, hypotheses: Hypotheses) -
     errors = np.sort(sample.errors())
     far = min(faulty, int(np.sum(errors > _BEYOND_CHANCE * usual)))
     return hypotheses.has_only_short_sums or _root_mean_square(errors[: errors.size - far]) <= 2 * usual
+
+
+def _strays_stand_out(sample: Sample, current: Scenario) -> bool:
+    """An order as accurate as the chip's leaves few strays. They are then no farther off than the rest."""
+    strays = sample.stray_mask(current)
+    others = ~strays & ~same(sample.got, sample.gives(current)) & ~same(sample.got, sample.want)
+    if others.sum() < 4 * strays.sum():
+        return True
+    with np.errstate(all="ignore"):
+        errors = [abs(sample.got - sample.want) / sizes for sizes in (sample.sizes, abs(sample.want))]
+    return not all(own[strays].max() <= 4 * own[others].max() for own in errors)

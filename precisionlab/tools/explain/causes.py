@@ -34,6 +34,8 @@ FUSION, WITHIN_BOUND, CANCELLATION, GOLDEN_WRONG, UNEXPLAINED = map(
     CAUSES.index, ("fusion", "within_bound", "cancellation", "golden_wrong", "unexplained")
 )
 AGREES = len(CAUSES)
+_DWARFED = 16
+_GROSS = 1 / 16
 
 # For each field of a Scenario: its cause, and the value with which that cause does not arise.
 _FACTORS: dict[str, tuple[str, str | None]] = {
@@ -61,12 +63,17 @@ class Judge:
         self.step = 2.0**-format.fraction_bits if format.is_float else 0.0
         sample = Sample(specimens, Scenario(self.chip), self.step)
         self.departures = adopt(hypotheses, sample, self.written, output)
+        self.suspects = [own for own in self.departures if own.field == "narrowed" and sample.is_blank]
+        """Departures that would blank the output. A kernel that never ran does that too."""
+        self.departures = [] if self.suspects else self.departures
         for departure in self.departures:
             self.adopted = self.adopted.departed(departure.field, departure.value)
         self.limit = expected_limit(hypotheses, sample, self.adopted) if shaped and self.step else math.inf
         """A relative error beyond this is far above every model's."""
         self.order_is_bounded = self.adopted.order == "any" and not hypotheses.has_only_short_sums
         """Whether only a worst-case bound stands for the orders of a sum. It accounts for no far element."""
+        self.as_accurate_on = sample.got.size if _is_as_accurate(sample, self.written) else 0
+        """The number of elements on which the dump was found about as accurate as the emulation."""
         shown = [field for field in _FACTORS if getattr(self.adopted, field)]
         self._factors = []
         for field in shown + [
@@ -89,6 +96,9 @@ class Judge:
         causes[rows[same(replays.gives(Scenario(self.chip), places[rows]), got[rows])]] = WITHIN_BOUND
         rows = np.flatnonzero((causes == UNEXPLAINED) & (self.adopted != self.written))
         causes[rows[replays.allows(self.written, places[rows], got[rows])]] = WITHIN_BOUND
+        for field in ("narrowed", "hf32"):
+            rows = np.flatnonzero((causes == UNEXPLAINED) & bool(getattr(self.adopted, field)))
+            causes[rows[self._dwarfs(replays, field, places[rows], got[rows])]] = CAUSES.index(field)
         rows = np.flatnonzero((causes == WITHIN_BOUND) & ((steps < 0) | (steps > self.budget) | (got == 0)))
         causes[rows[self._overflows(replays, places[rows], got[rows])]] = CAUSES.index("overflow")
         rows = np.flatnonzero((causes == WITHIN_BOUND) & (steps > self.budget))
@@ -103,6 +113,13 @@ class Judge:
         needed[rows] = ~replays.allows(without, places[rows], got[rows])
         return needed
 
+    def _dwarfs(self, replays: Replays, field: str, places: Array, got: Array) -> Array:
+        """Whether a departure makes nearly all of these errors. The rest may come of another formula."""
+        without = self.adopted.departed(field, _FACTORS[field][1])
+        usual, other = (replays.gives(own, places).astype(np.float64) for own in (self.adopted, without))
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.isfinite(other) & (_DWARFED * abs(got - usual) < abs(other - usual)))
+
     def _overflows(self, replays: Replays, places: Array, got: Array) -> Array:
         """Whether an overflow brought the device to these values. In a mask it can be harmless."""
         usual, clamped, poisoned = (
@@ -110,6 +127,15 @@ class Judge:
             for instead in ("", "clamped", "poisoned")
         )
         return np.asarray(~same(clamped, usual) | (((got == 0) | np.isinf(got)) & ~same(poisoned, usual)))
+
+    def are_gross(self, replays: Replays, places: Array, got: Array, want: Array, sizes: Array) -> Array:
+        """Whether these are far both from the right values and from what the kernel itself gives."""
+        with np.errstate(all="ignore"):
+            reach = max(_GROSS, 4 * self.step) * sizes if self.step else np.full(places.size, 2)
+            far: Array = ~(abs(got.astype(np.float64) - want) <= reach) | np.isinf(want)
+            given = replays.gives(self.adopted, places[far]).astype(np.float64)
+            far[far] = ~(abs(got[far] - given) <= reach[far]) | np.isinf(given)
+        return far
 
     def golden_causes(self, replays: Replays, places: Array, golden: Array) -> Array:
         """For elements where the device is correctly rounded and the golden is not."""
@@ -119,6 +145,12 @@ class Judge:
             unfused, fused = (replays.gives(host._replace(fusion=f), places) for f in ("split", "contracted"))
             causes[same(unfused, golden) & ~same(fused, golden)] = FUSION
         return causes
+
+
+def _is_as_accurate(sample: Sample, written: Scenario) -> bool:
+    device, kernel = sample.errors(), sample.errors(written)
+    kernel = kernel[kernel < _GROSS]  # a flush or an overflow excuses nothing else
+    return bool(device.max() <= 2 * kernel.max() and device.mean() <= 2 * kernel.mean())
 
 
 def _is_inherent(field: str, hypotheses: Hypotheses) -> bool:

@@ -32,7 +32,6 @@ BINS = 128
 """The output is cut into at most this many runs of indices, in each of which the causes are counted."""
 WORST_KEPT = 8
 STRAYS_KEPT = 4096
-_GROSS = 1 / 16
 _MOST_MAPPED = 1 << 20
 _SUM_ORDER = CAUSES.index("sum_order")
 _BY_BOUND = [CAUSES.index(cause) for cause in ("within_bound", "cancellation", "sum_order")]
@@ -209,20 +208,19 @@ class Audit:
         # An undecided element is not known to differ from c, so it counts only if something else is amiss.
         causes[unknown & ~disputed & (causes == WITHIN_BOUND)] = AGREES
         with np.errstate(all="ignore"):
-            distance = abs(got.astype(np.float64) - c)
-            errors = distance / (
-                part.scored.sizes(want, undecided)[places] if part.scored.row_length else abs(c)
-            )
+            sizes = part.scored.sizes(want, undecided)[places] if part.scored.row_length else abs(c)
+            errors = abs(got.astype(np.float64) - c) / sizes
         if self.judge.order_is_bounded:
             causes[(causes == _SUM_ORDER) & (errors > self.judge.limit)] = UNEXPLAINED
         found = self._entries(part, want, places, scores, causes)
-        small = errors <= max(_GROSS, 4 * self.judge.step) if self.judge.step else distance <= 2
+        strays = causes == UNEXPLAINED
+        gross = self.judge.are_gross(part.replays, places[strays], got[strays], c[strays], sizes[strays])
         far = np.flatnonzero(
             wrong & (errors > self.judge.limit) & np.isfinite(errors) & np.isin(causes, _BY_BOUND)
         )
         worst = far[np.argsort(-errors[far], kind="stable")[:1]]
         farthest = zip(errors[worst].tolist(), (-device.index_at(places[worst])).tolist(), strict=True)
-        counts = Counter(gross=int(np.sum((causes == UNEXPLAINED) & ~small)), far=far.size)
+        counts = Counter(gross=int(gross.sum()), far=far.size)
         counts["beyond_models"] = int(np.sum((causes == UNEXPLAINED) & (errors > self.judge.limit)))
         return found.merged(Classified(counts=counts, farthest=next(farthest, (0, 0))))
 

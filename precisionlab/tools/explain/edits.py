@@ -1,6 +1,8 @@
 """Edits that a device's kernel may have over the declared one: another cast mode, or a narrower type."""
 
 import dataclasses
+import functools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,6 +16,9 @@ from precisionlab.program.value import Value
 
 MOST_SITES = 24
 """Of a longer kernel, only the last sites are tried one by one."""
+_PARTS = (16, 32, 64, 128, 256, 512, 1024, 2048)
+"""How many products a tile may sum, before it adds them to a narrow total."""
+_MOST_PARTS = 256
 _MODES = {
     "trunc": "toward zero",
     "floor": "down",
@@ -33,6 +38,8 @@ class Edit(NamedTuple):
     """For a narrowing: what fp32 values pass through."""
     computes: bool = False
     """Whether the steps themselves run in that format, where the chip has them so."""
+    part: int = 0
+    """For a narrow running total: how many terms are added to it at a time."""
 
     def __str__(self) -> str:
         return self.words
@@ -70,17 +77,43 @@ def narrowing_edits(program: Program, output: str) -> Iterator[Edit]:
     steps = [number for number, instr in wide.items() if instr.computes]
     ends = {"the output": wide.keys() & {program.outputs[output]}, "the inputs": set(inputs)}
     single = {f"input {program[number].attrs['position']}": {number} for number in inputs}
-    single |= {f"the result of {instr}": set(own) for instr, own in _by_site(program, steps)}
+    sites = _by_site(program, steps)
+    names = Counter(str(instr) for instr, _ in sites)
+    for place, (instr, own) in enumerate(sites):
+        # Several instructions can have one line, as in a * b * c.
+        ordinal = sum(str(other) == str(instr) for other, _ in sites[: place + 1])
+        single[f"the result of {instr}" + f", number {ordinal} there," * (names[str(instr)] > 1)] = set(own)
     for format in (FP16, BF16):
         seen: list[set[int]] = [set()]
         for where, numbers in (ends | single).items():
-            if numbers not in seen:
+            if numbers not in seen and not _only_cast_to(program, numbers, format):
                 seen.append(numbers)
                 yield Edit(f"{where} narrowed to {format}", frozenset(numbers), None, format)
                 if where in ends:
                     yield Edit(f"{where} cut to {format}, toward zero", frozenset(numbers), "trunc", format)
         if steps:
             yield Edit(f"every step computed in {format}", frozenset([*inputs, *steps]), None, format, True)
+
+
+def _only_cast_to(program: Program, numbers: set[int], format: Format) -> bool:
+    """Then narrowing them is no more than a mode of those casts."""
+    users = [instr for instr in program.instructions if numbers.intersection(instr.args)]
+    return bool(users) and all(instr.op == "cast" and instr.format is format for instr in users)
+
+
+def narrow_totals(program: Program, format: Format) -> Iterator[Edit]:
+    def numbers_of(op: str) -> frozenset[int]:
+        return frozenset(n for n, instr in program.steps.items() if instr.op == op and instr.format is FP32)
+
+    if format is FP16 and (sums := numbers_of("reduce_sum")):
+        yield Edit(f"sums in sequence, with their total in {format}", sums, None, format, True, 1)
+    products = numbers_of("matmul")
+    length = max((program[program[number].args[0]].shape[-1] for number in products), default=0)
+    for part in _PARTS:
+        if part < length <= part * _MOST_PARTS:
+            words = f"products summed {part} at a time, with their total in {format}"
+            yield Edit(words, products, None, format, part=part)
+            yield Edit(f"{words}, and each part too", products, None, format, True, part)
 
 
 def edited(program: Program, chip: Chip, *edits: Edit | None) -> Program:
@@ -97,13 +130,34 @@ def edited(program: Program, chip: Chip, *edits: Edit | None) -> Program:
     return dataclasses.replace(program, instructions=tuple(builder.instructions), outputs=outputs)
 
 
-def _narrowed(builder: Builder, chip: Chip, instr: Instr, operands: list[Value], edit: Edit | None) -> Value:
-    def cast(x: Value, to: Format, mode: str | None = None) -> Value:
-        return builder.emit("cast", "elementwise", [x], {"mode": mode, "saturate": None}, to, x.shape)
+def _cast(builder: Builder, x: Value, to: Format, mode: str | None = None) -> Value:
+    return builder.emit("cast", "elementwise", [x], {"mode": mode, "saturate": None}, to, x.shape)
 
+
+def _product_in_parts(builder: Builder, instr: Instr, operands: list[Value], edit: Edit) -> Value:
+    def narrowed(x: Value) -> Value:
+        return _cast(builder, _cast(builder, x, edit.format or FP32), FP32)
+
+    a, b, *total = operands
+    for start in range(0, a.shape[-1], edit.part):
+        terms = slice(start, start + edit.part)
+        left = builder.move("slice", a, index=(..., terms))
+        product = builder.copy(instr, [left, builder.move("slice", b, index=(..., terms, slice(None)))])
+        product = narrowed(product) if edit.computes else product
+        if total:
+            product = builder.emit("add", "elementwise", [product, *total], {}, FP32, instr.shape)
+        total = [narrowed(product)]
+    return total[0]
+
+
+def _narrowed(builder: Builder, chip: Chip, instr: Instr, operands: list[Value], edit: Edit | None) -> Value:
+    cast = functools.partial(_cast, builder)
     if edit is None or edit.format is None:
         return builder.copy(instr, operands)
+    if edit.part and instr.op == "matmul":
+        return _product_in_parts(builder, instr, operands, edit)
     narrow = instr._replace(format=edit.format, source=edit.format)
+    narrow = narrow.with_attrs(order="sequential") if edit.part else narrow
     if edit.computes and instr.source is FP32 and instr.op != "cast" and _has(chip, narrow):
         return cast(
             builder.copy(narrow, [cast(x, edit.format) if x.format is FP32 else x for x in operands]), FP32

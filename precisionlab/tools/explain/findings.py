@@ -65,6 +65,9 @@ class Evidence(NamedTuple):
     def _unexplained(self) -> Iterator[str]:
         if unwritten := self.classified.counts["unwritten"]:
             yield f"The kernel never writes {unwritten:,} of the unexplained elements."
+        as_accurate = self.judge.as_accurate_on == self.device.count and not self.classified.counts["gross"]
+        if self.causes["unexplained"] and as_accurate:
+            yield "The dump is about as accurate as the emulation. The device may use another formula."
         if not self.causes["unexplained"] or not isinstance(self.alignment.layout, Stream):
             return
         indices, got = self.classified.strays.indices[:256], self.classified.strays.got[:256]
@@ -164,7 +167,8 @@ class Evidence(NamedTuple):
             return
         entry = steps[0][1] if len(steps) == 1 else None
         limit = self.judge.budget if entry is None or entry.bound_steps is None else entry.bound_steps
-        if worst.steps is None or worst.steps > limit:
+        by_bound_alone = self.alignment.hypotheses.has("matmul", "atomic_add")
+        if worst.steps is None or (worst.steps > limit and not by_bound_alone):
             excess = "is not finite on one side" if worst.steps is None else f"is {worst.steps:,} step(s) off"
             reason = (
                 f"the documented bound is {entry.bound}" if entry else "pl.blame finds the step that does it"

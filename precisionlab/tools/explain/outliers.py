@@ -3,7 +3,7 @@
 import numpy as np
 
 from precisionlab.chip.accumulation import MATRIX_MODELS
-from precisionlab.tools.explain.adoption import Sample
+from precisionlab.tools.explain.adoption import NEARLY_ALL, Sample
 from precisionlab.tools.explain.hypotheses import Hypotheses
 from precisionlab.tools.explain.scenario import Scenario
 
@@ -25,5 +25,7 @@ def expected_limit(hypotheses: Hypotheses, sample: Sample, adopted: Scenario) ->
     names = MATRIX_MODELS if hypotheses.has("matmul") else {}
     largest = {name: sample.errors(adopted.departed("matrix", name)).max() for name in names}
     truncating = largest.pop("matmul_truncating", 0)
+    if np.sum(abs(sample.got) > abs(sample.want)) > NEARLY_ALL * sample.got.size:
+        truncating = 0  # it shrinks most results
     rounding = max([*largest.values(), *(sample.errors(model).max() for model in models)], default=0)
     return float(max(limit, _FAR * rounding, min(_FAR / 2 * truncating, _FAR**2 * np.median(errors))))

@@ -69,7 +69,9 @@ def _stride(indices: Array, shape: Shape) -> Iterator[str]:
             offsets = np.unique(indices % period).size
             slots = max(min(offsets * -(-span // period), span), count)
             saved = _log_choices(span, count) - _log_choices(period, offsets) - _log_choices(slots, count)
-            if saved > saving and 2 * offsets < count:
+            # Most offsets, but only partly filled: some columns merely have larger errors.
+            regular = 2 * offsets <= period or count >= 0.9 * slots
+            if saved > saving and 2 * offsets < count and regular:
                 best, saving = period, saved
     if best:
         listed = _ranges(np.unique(indices % best))

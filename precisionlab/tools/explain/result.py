@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DATA_VERSION = 1
+_NO_DIAGNOSIS = ("within_bound", "cancellation", "golden_wrong", "unexplained")
 _AS_PRINTED = (
     "Each printed number was taken at the most favourable value that it may stand for. So the errors are "
     "lower bounds, and limits and standards pass more easily. For a verdict on bits, dump the raw bytes."
@@ -87,6 +88,11 @@ class Explanation(Shown):
 
     def _summary(self) -> str:
         device, unexplained = self.device, self.causes["unexplained"]
+        if unexplained and (suspects := self._evidence.judge.suspects):
+            return (
+                "I cannot tell why the output is blank. The kernel may not have written it. "
+                f"This would blank it too: {suspects[0].value}."
+            )
         if self.patterns:
             return f"This is not rounding. It shows {'; and '.join(self.patterns)}."
         counts, departures = self._evidence.classified.counts, self._evidence.judge.departures
@@ -94,7 +100,9 @@ class Explanation(Shown):
         if 0 < unexplained <= 2 * counts["gross"]:
             return f"The device is wrong, or ran another computation: nothing accounts for {count}."
         if unexplained:
-            return f"I cannot tell why {count} are off. The errors are small, but nothing tried gives them."
+            named = ", ".join(cause for cause, _ in self.causes.most_common() if cause not in _NO_DIAGNOSIS)
+            others = f" Others are explained: {named}." if named else ""
+            return f"I cannot tell why {count} are off. Nothing that I tried gives them.{others}"
         if counts["far"]:
             return f"I cannot tell whether {count} are right. No model errs so much, but a worst case may."
         if device.misrounded:
