@@ -47,6 +47,7 @@ def _check(
     from precisionlab.core.files import write_atomically
     from precisionlab.device.checking import check
     from precisionlab.device.dump_index import check_index
+    from precisionlab.io.msprobe import Index
     from precisionlab.suite.report.commands import check_view
     from precisionlab.suite.report.folder import require_other_file
     from precisionlab.suite.sources import Sources
@@ -68,7 +69,10 @@ def _check(
             raise click.UsageError(
                 "dump.json describes its own calls; give only the chip, limits and standards"
             )
-        index = check_index(Path(output), **judging)
+        calls = Index(Path(output))
+        if html is not None:
+            require_other_file(html, [calls.folder / html.name])
+        index = check_index(calls, **judging)
         if html is not None:
             write_atomically(html, as_page(index.view()))
         return Outcome(index.view(), index.to_data(), index.status)

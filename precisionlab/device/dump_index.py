@@ -1,11 +1,10 @@
 """`precisionlab check dump.json`: each call in an msprobe dump is checked, or says why it is not."""
 
 from collections import Counter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from precisionlab.core.errors import LabError, Unsupported
-from precisionlab.io.msprobe import Index
+from precisionlab.io.msprobe import NORMS, Index
 from precisionlab.tools.explain.tool import explain
 from precisionlab.views.view import Table, View
 
@@ -54,11 +53,10 @@ class CheckedIndex(NamedTuple):
         )
 
 
-def check_index(path: Path, *, chip: Any, **options: Any) -> CheckedIndex:
+def check_index(index: Index, *, chip: Any, **options: Any) -> CheckedIndex:
     """`options` go to `explain`."""
-    index = Index(path)
     calls = [_checked(index, name, chip=chip, **options) for name in index.calls]
-    return CheckedIndex(f"Check of {path}, as run on {chip.name}", calls, index.has_tensors)
+    return CheckedIndex(f"Check of {index.path}, as run on {chip.name}", calls, index.has_tensors)
 
 
 def _checked(index: Index, name: str, **options: Any) -> CheckedCall:
@@ -69,7 +67,11 @@ def _checked(index: Index, name: str, **options: Any) -> CheckedCall:
     if 0 in output["shape"]:
         return CheckedCall(name, "not checked", ["its output is empty"])
     try:
-        found = explain(index.array(output), kernel, inputs=tuple(map(index.array, inputs)), **options)
+        array, operands = index.array(output), tuple(map(index.array, inputs))
+        if kernel.name in NORMS:
+            found = explain({"y": array}, kernel, inputs=operands, **options)["y"]
+        else:
+            found = explain(array, kernel, inputs=operands, **options)
     except LabError as error:
         status = "not checked" if isinstance(error, Unsupported) else "broken"
         return CheckedCall(name, status, [str(error)], kernel.label)

@@ -9,12 +9,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
 import safetensors
 
 from precisionlab.core.errors import LabError
+from precisionlab.core.memory import require_memory
 from precisionlab.formats.arrays import as_array
 from precisionlab.formats.format import E2M1, Array
 from precisionlab.formats.packing import unpacked
@@ -24,6 +26,7 @@ MAPPED_FROM = 16 << 20
 """Files of this many bytes or more are memory-mapped, read-only."""
 
 _ATB_HEADER = re.compile(rb"((?:[$\w.]+=[ -~]*\r?\n)+)\$End[ -~]*\r?\n")
+_ATB_DIMS = re.compile(r"(?:\d{1,12}(?:,|$)){0,8}")
 _ATB_TYPES = {"0": "fp32", "1": "fp16", "2": "int8", "3": "int32", "9": "int64", "12": "bool", "27": "bf16"}
 # The codes of aclFormat: undefined, NCHW, NHWC, ND, HWCN, NDHWC, NCDHW, NC and NCL are all row-major.
 _PLAIN_LAYOUTS = ("-1", "0", "1", "2", "16", "27", "30", "35", "47")
@@ -76,7 +79,7 @@ def read_atb(path: Path, start: bytes) -> Stored | None:
     fields = dict(line.split("=", 1) for line in header[1].decode().splitlines())
     if "data" in fields:
         raise LabError(f"this ATB dump only points to another file; load that one: {fields['data']}")
-    if fields.get("dtype") not in _ATB_TYPES or not re.fullmatch(r"(\d+,?)*", fields.get("dims", "?")):
+    if fields.get("dtype") not in _ATB_TYPES or not _ATB_DIMS.fullmatch(fields.get("dims", "?")):
         raise LabError(f"its ATB header has dtype={fields.get('dtype')} and dims={fields.get('dims')}")
     if (layout := fields.get("format", "2").strip()) not in _PLAIN_LAYOUTS:
         name = _BLOCKED_LAYOUTS.get(layout, "a blocked or unknown layout")
@@ -107,7 +110,9 @@ def read_numpy(path: Path, key: str | None) -> Stored:
             return Stored(as_array(loaded[name]) if array is None else array, f".npz entry {name}")
     except LabError:
         raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except MemoryError as error:
+        raise LabError(f"it is damaged, or too large for this machine's memory ({error})") from None
+    except (ValueError, OverflowError, EOFError, TokenError, zipfile.BadZipFile, zlib.error) as error:
         if "pickle" in str(error) or "Python objects" in str(error):
             raise LabError(
                 "it is not a plain NumPy array. Pickled objects are never loaded, as they can run code"
@@ -158,10 +163,15 @@ def read_torch(path: Path, key: str | None) -> Stored:
         ) from None
     except Exception as error:  # torch has no error type of its own for a broken file
         raise LabError(f"it is cut short or damaged (torch says: {str(error).split('. ')[0]})") from None
-    tensors = dict(_tensors_in(content, "", torch.Tensor))
+    try:
+        tensors = dict(_tensors_in(content, "", torch.Tensor))
+    except RecursionError:
+        raise LabError("its lists or dicts hold themselves; save the tensor alone") from None
     name = pick(tensors, key if list(tensors) != [""] else None)
     if tensors[name].layout != torch.strided or tensors[name].is_quantized:
         raise LabError("it holds a sparse or quantized tensor; save a dense one")
+    if not tensors[name].is_contiguous():  # a small file can hold a huge broadcast
+        require_memory(tensors[name].nbytes, "its tensor")
     return Stored(as_array(tensors[name]), f"torch entry {name}" if name else "torch file")
 
 

@@ -15,7 +15,7 @@ _GROUPED = re.compile(
 _MISSING = re.compile(r"|#?n/?a|none|null|#[a-z/0]+[!?]", re.IGNORECASE)
 _COMMENT = re.compile(r"""["\s]*#(?!N/A|[A-Z/0]+[!?])""")
 _BARE_BITS = re.compile(r"(?=.*\d|f{4})(?:[0-9a-f]{4}){1,4}", re.IGNORECASE)
-_SPOILT_NUMBER = re.compile(r"\W?\d+\.(?:\d+\D*|#.*)")
+_SPOILT_NUMBER = re.compile(r"\W?\d+\.(?:\d+\D*|#.*|\d+[dD][-+]?\d+)")
 _WRITTEN_AS_FLOAT = re.compile(r".*[.en].*", re.IGNORECASE)
 
 

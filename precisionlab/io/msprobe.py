@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from precisionlab.catalog.registry import op
 from precisionlab.core.errors import LabError, located
 from precisionlab.core.files import read_json
+from precisionlab.core.validation import as_list
 from precisionlab.formats.format import FP32, Array
 from precisionlab.io.loading import read
 from precisionlab.io.vendor_operators import float_format, simple_operator
@@ -25,6 +26,8 @@ _OPERATORS = {
     **dict.fromkeys(("subtract", "isub"), "sub"),
     **dict.fromkeys(("matmul", "mm", "bmm"), "matmul"),
     "linear": "linear",
+    "layer_norm": "layer_norm",
+    "npu_rms_norm": "rms_norm",
     "iadd": "add",
     "gelu": "gelu_v2",
     "fast_gelu": "fast_gelu",
@@ -39,6 +42,8 @@ _POSITIONAL = {
     "relu": ("inplace",),
     "silu": ("inplace",),
     "linear": ("weight", "bias"),
+    "layer_norm": ("normalized_shape", "weight", "bias", "eps", "cudnn_enable"),
+    "rms_norm": ("gamma", "epsilon"),
 }
 
 
@@ -53,6 +58,8 @@ def linear(m: Machine, x: Any, weight: Any, bias: Any = None) -> Any:
 
 
 _PRODUCTS = {"matmul": matmul, "linear": linear}
+NORMS = ("layer_norm", "rms_norm")
+"""Of their outputs, only y is checked."""
 
 
 class KnownCall(NamedTuple):
@@ -69,10 +76,11 @@ class Index:
             calls = content.get("data") if isinstance(content, dict) else None
             if not (isinstance(calls, dict) and all(isinstance(call, dict) for call in calls.values())):
                 raise LabError("it is not msprobe's dump.json, which lists the calls under `data`")
+        self.path = path
         self.calls: dict[str, dict[str, Any]] = calls
         # The folder that the index names is that of the machine which wrote it.
         beside = path.with_name("dump_tensor_data")
-        self._folder = beside if beside.is_dir() else Path(str(content.get("dump_data_dir") or beside))
+        self.folder = beside if beside.is_dir() else Path(str(content.get("dump_data_dir") or beside))
 
     @property
     def has_tensors(self) -> bool:
@@ -93,10 +101,11 @@ class Index:
         given = [*zip(keys, arguments, strict=False), *sorted((keywords or {}).items(), key=_bias_last)]
         tensors = [item for key, item in given if _is_tensor(item) and key != "out"]
         attributes = {key: _value(item) for key, item in given if not _is_tensor(item)}
-        for without_effect in ("inplace", "_stacklevel", "out"):
+        for without_effect in ("inplace", "_stacklevel", "out", "cudnn_enable"):
             attributes.pop(without_effect, None)
         if attributes.keys() & {"input", "other"} or not tensors:
             raise LabError("a call with a number as an operand is not emulated")
+        outputs = outputs[:1] if operator == "rms_norm" else outputs  # without rstd
         if len(outputs) != 1 or not _is_tensor(outputs[0]):
             raise LabError("its output is not one tensor")
         if len({float_format(_type_of(tensor)) for tensor in (*tensors, *outputs)}) > 1:
@@ -108,6 +117,8 @@ class Index:
                 raise LabError("softmax without a dim does not say which axis it took")
         if operator in _PRODUCTS:
             known = _product(operator, attributes, tensors)
+        elif operator in NORMS:
+            known = _norm(operator, attributes, tensors)
         else:
             subject, options = simple_operator(operator, attributes, rank)
             known = op(subject, **options)
@@ -116,8 +127,10 @@ class Index:
         return KnownCall(known, tensors, outputs[0])
 
     def array(self, tensor: dict[str, Any]) -> Array:
-        path = self._folder / Path(str(tensor["data_name"])).name
-        return read(path, dtype=_type_of(tensor), shape=tensor["shape"]).array
+        name, shape = str(tensor["data_name"]), tensor["shape"]
+        if not name.isprintable() or not all(isinstance(size, int) for size in shape):
+            raise LabError(f"the index is damaged: it has the name {name!r:.80} and the shape {shape!r:.60}")
+        return read(self.folder / Path(name).name, dtype=_type_of(tensor), shape=shape).array
 
 
 def _bias_last(keyword: tuple[str, Any]) -> tuple[bool, str]:
@@ -125,12 +138,27 @@ def _bias_last(keyword: tuple[str, Any]) -> tuple[bool, str]:
 
 
 def _product(operator: str, attributes: dict[str, Any], tensors: list[dict[str, Any]]) -> Kernel:
-    for name, value in attributes.items():
-        if value is not None:
-            raise LabError(f"the attribute {name}={value!r:.60} is not emulated")
+    _require_defaults(attributes)
     if any(len(tensor["shape"]) < 2 for tensor in tensors[:2]):
         raise LabError("a product with a vector is not emulated")
     return _PRODUCTS[operator]
+
+
+def _norm(operator: str, attributes: dict[str, Any], tensors: list[dict[str, Any]]) -> Kernel:
+    epsilons = [attributes.pop(name) for name in ("eps", "epsilon") if name in attributes]
+    axes = list(map(_value, as_list(attributes.pop("normalized_shape", []))))
+    if len(tensors) == 1 and len(axes) > 1:
+        raise LabError("a norm over several axes is emulated only with a weight")
+    if len(tensors) == 2 and "weight" in attributes:
+        raise LabError("a norm with a bias and no weight is not emulated")
+    _require_defaults(attributes)
+    return op(operator, epsilon=epsilons[0]) if epsilons else op(operator)
+
+
+def _require_defaults(attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        if value is not None:
+            raise LabError(f"the attribute {name}={value!r:.60} is not emulated")
 
 
 def _is_tensor(item: Any) -> bool:
@@ -146,6 +174,9 @@ def _value(item: Any) -> Any:
 
 
 def _names_a_file(part: Any) -> bool:
-    if isinstance(part, dict):
-        return part.get("data_name") not in (None, "", "-1") or any(map(_names_a_file, part.values()))
-    return isinstance(part, list) and any(map(_names_a_file, part))
+    pending = [part]
+    for own in pending:
+        if isinstance(own, dict) and own.get("data_name") not in (None, "", "-1"):
+            return True
+        pending += own.values() if isinstance(own, dict) else own if isinstance(own, list) else ()
+    return False

@@ -17,7 +17,7 @@ NUMBER = re.compile(
     r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?|nan|0x[0-9a-f]+(?:\.[0-9a-f]*)?(?:p[-+]?\d+)?)",
     re.IGNORECASE | re.ASCII,
 )
-_DECIMAL = re.compile(r"[-+]?(\d*)\.?(\d*)(?:e([-+]?\d+))?", re.IGNORECASE)
+_DECIMAL = re.compile(r"[-+]?(\d*)\.?(\d*)(?:e([-+]?\d{1,9}))?", re.IGNORECASE)
 # A few shorter numbers are taken as typed by hand, and meant exactly.
 _FEWEST_DECIMALS, _FEWEST_OF_MANY, _MANY = 4, 2, 17
 _MOST_DIGITS = 7
@@ -63,6 +63,12 @@ def _is_usual(lengths: list[int]) -> bool:
     return bool(most) and 4 * sum(length >= most - 1 for length in lengths) >= 3 * len(lengths)
 
 
+def _is_shortest(word: str) -> bool:
+    """Whether NumPy would write an fp32 value so. %.8g does not always."""
+    with np.errstate(over="ignore"):
+        return float(str(np.float32(word))) == float(word)
+
+
 def _last_places(words: Sequence[str], *, all_exact: bool) -> tuple[list[int], str] | None:
     """Where a program printed the numbers: the power of ten of each one's last digit, and how in words."""
     parts = [found.groups() for found in map(_DECIMAL.fullmatch, words) if found]
@@ -72,10 +78,16 @@ def _last_places(words: Sequence[str], *, all_exact: bool) -> tuple[list[int], s
     decimals, digits = [len(own[1]) for own in parts], [len((own[0] + own[1]).lstrip("0")) for own in parts]
     places, most, exponents = max(decimals), max(digits), [own[2] for own in parts]
     alike = min(decimals) == places
+    # After round(x, 4), Python and pandas write the smallest numbers with an exponent, as in 1e-04.
+    depths = [length - int(exponent or 0) for length, exponent in zip(decimals, exponents, strict=True)]
+    plain = any(
+        not exponent and length == places for length, exponent in zip(decimals, exponents, strict=True)
+    )
     by_decimals = (
-        not any(exponents) and places >= fewest and _is_usual(decimals) and (alike or places < _MOST_DIGITS)
+        plain and fewest <= places == max(depths) and _is_usual(depths) and (alike or places < _MOST_DIGITS)
     )
     is_short = most <= _MOST_DIGITS or (alike and all(exponents))
+    is_short = is_short or (most == _MOST_DIGITS + 1 and not all(map(_is_shortest, words)))
     by_digits = most > fewest and is_short and _is_usual([count for count in digits if count])
     if not (by_decimals or by_digits):
         return None

@@ -187,3 +187,28 @@ def test_the_vendors_hif8_type():
     x = np.array([1, 2.5, -384], hifloat8)
     assert pl.Chip().cast(x, "fp32").tolist() == [1, 2.5, -384]
     assert pl.Chip().cast(np.float32(x), hifloat8, "round").tobytes() == x.tobytes()
+
+
+@pytest.mark.parametrize("descr", ["<f4", "<f1"])
+@pytest.mark.parametrize("shape", [f"({10**15},)}}", f"({10**30},)}}", "(1,"])
+def test_a_damaged_npy_header(tmp_path, descr, shape):
+    header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}".ljust(117) + "\n"
+    (tmp_path / "x.npy").write_bytes(b"\x93NUMPY\x01\x00\x76\x00" + header.encode())
+    with pytest.raises(pl.LabError, match="damaged"):
+        pl.load(tmp_path / "x.npy")
+
+
+@pytest.mark.parametrize("dims", ["1" * 200 + "x", f"0,{10**30}"])
+def test_a_damaged_atb_header(tmp_path, dims):
+    (tmp_path / "x.bin").write_text(f"dtype=0\ndims={dims}\n$End=1\n")
+    with pytest.raises(pl.LabError, match="ATB header has"):
+        pl.load(tmp_path / "x.bin")
+
+
+def test_torch_files_without_end(tmp_path):
+    torch, loop = pytest.importorskip("torch"), []
+    loop.append(loop)
+    for content, message in ((loop, "hold themselves"), (torch.zeros(1).expand(10**7, 10**7), "memory")):
+        torch.save(content, tmp_path / "x.pt")
+        with pytest.raises(pl.LabError, match=message):
+            pl.load(tmp_path / "x.pt")

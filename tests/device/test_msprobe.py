@@ -114,3 +114,39 @@ def test_products_of_matrices(dump, dtype):
     )
     calls = lab_json("check", path, status=1)["calls"]
     assert [call["status"] for call in calls] == [*["passed"] * 3, "failed", "not checked"]
+
+
+def test_norms(dump):
+    x, weight = np.float16([A, B]), np.float16(B / 8)
+    wide = x.astype(np.float64)
+    layer = (wide - wide.mean(-1, keepdims=True)) / np.sqrt(wide.var(-1, keepdims=True) + 0.5)
+    rms = np.float16(wide / np.sqrt((wide**2).mean(-1, keepdims=True) + 0.5) * weight)
+    calls = {
+        "Functional.layer_norm.0.forward": ([x, [8], None, None, 0.5], {}, np.float16(layer)),
+        "Torch.layer_norm.0.forward": (
+            [x, [8]],
+            {"bias": x[0], "weight": weight, "eps": 0.5},
+            np.float16(layer * weight + A),
+        ),
+        "NPU.npu_rms_norm.0.forward": ([x, weight], {"epsilon": 0.5}, rms),
+        "NPU.npu_rms_norm.1.forward": ([x, weight], {}, rms),
+        "Functional.layer_norm.1.forward": ([x, [8], None, weight], {}, x),
+        "Functional.layer_norm.2.forward": ([x, [2, 8]], {}, x),
+    }
+    found = lab_json("check", dump(calls), status=1)["calls"]
+    assert [call["status"] for call in found] == [*["passed"] * 3, "failed", *["not checked"] * 2]
+
+
+@pytest.mark.parametrize("damage", [{"shape": [[8], 2]}, {"data_name": "a\0b"}])
+def test_a_damaged_entry_breaks_only_its_call(dump, damage):
+    path = dump({f"Torch.abs.{n}.forward": ([A], {}, A) for n in range(2)})
+    content = json.loads(path.read_text())
+    content["data"]["Torch.abs.0.forward"]["output"][0] |= damage
+    path.write_text(json.dumps(content))
+    assert [call["status"] for call in lab_json("check", path, status=2)["calls"]] == ["broken", "passed"]
+
+
+def test_the_page_overwrites_no_tensor(dump, tmp_path):
+    path, tensor = dump({"Torch.abs.0.forward": ([A], {}, A)}), tmp_path / "dump_tensor_data" / "0.npy"
+    lab("check", path, "--html", tensor, status=2)
+    assert np.load(tensor).tolist() == A.tolist()

@@ -137,3 +137,16 @@ def test_six_decimals_fix_all_but_small_16_bit_values(tmp_path, dtype, safe_from
     assert load(tmp_path, printed[0], dtype=dtype).tobytes() == large.tobytes()
     with pytest.warns(UserWarning, match="each fit several"):
         load(tmp_path, printed[1], dtype=dtype)
+
+
+def test_a_first_row_with_a_fortran_exponent_is_no_title(tmp_path):
+    with pytest.raises(pl.LabError, match="line 1"):
+        load(tmp_path, "1.0D+00\n2.0\n", dtype="fp32")
+
+
+def test_other_ways_to_print_short(tmp_path):
+    values = np.float32([1e-4, *np.random.default_rng(0).standard_normal(500)])
+    for words, how in (([f"{x:.8g}" for x in values], "8 digits"), (map(str, values.round(4)), "4 decimals")):
+        with pytest.warns(UserWarning, match=how):
+            load(tmp_path, "\n".join(words), dtype="fp32")
+    assert load(tmp_path, "\n".join(map(str, values)), dtype="fp32").tolist() == values.tolist()

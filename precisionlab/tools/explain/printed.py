@@ -66,7 +66,12 @@ def _favourable(
         if inputs:
             pairs = enumerate(zip(low.operands, high.operands, strict=True))
             ranges = tuple(ValueRange(*pair) if place in inputs else pair[0] for place, pair in pairs)
-            down, up = _doubt(part.replays, scenario, block, block._replace(operands=ranges))
+            # A flush hides how far the correctly rounded result can move.
+            doubts = [
+                _doubt(part.replays, own, block, block._replace(operands=ranges))
+                for own in (scenario, scenario.departed("flush", "none"))
+            ]
+            down, up = np.max(doubts, axis=0)
             with np.errstate(invalid="ignore"):
                 least, most = least - up, most + down
             sizes = part.scored.sizes(want, undecided)
