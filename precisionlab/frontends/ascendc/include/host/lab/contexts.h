@@ -166,10 +166,7 @@ struct InferShapeContext : ExtendedKernelContext {
     const Shape* GetDynamicInputShape(size_t i, size_t k) const {
         return pl_host::ShapeOf(pl_host::DeclaredInput(i, k));
     }
-    Shape* GetOutputShape(size_t i) {
-        pl_inferred.insert(i);
-        return pl_host::ShapeOf(pl_host::GivenOutput(i));
-    }
+    Shape* GetOutputShape(size_t i);
 
     std::set<size_t> pl_inferred;  // the outputs whose shapes it may have set
 };
@@ -205,10 +202,7 @@ public:
         return Only(pl_host::ShapeOf(pl_host::DeclaredInput(i, k)));
     }
     const TensorRange* GetInputTensorRange(size_t i) const { return Only(pl_host::GivenInput(i)); }
-    Range<Shape>* GetOutputShapeRange(size_t i) {
-        return i < GetComputeNodeOutputNum() ? &pl_ranges.try_emplace(i, new Shape, new Shape).first->second
-                                             : nullptr;
-    }
+    Range<Shape>* GetOutputShapeRange(size_t i);
 
     std::map<size_t, Range<Shape>> pl_ranges;
 

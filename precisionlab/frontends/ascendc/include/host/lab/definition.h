@@ -1,4 +1,6 @@
 // An operator's definition: its inputs, outputs and attributes, and the chips that it supports.
+//
+// Whatever changes a container is in host_runner/builders.cpp. Here it would be compiled again for each file.
 #pragma once
 
 #include <deque>
@@ -25,30 +27,13 @@ struct OpCheckFuncHelper {
 
 namespace precisionlab_host {
 
-// A builder returns references into its list, which a deque keeps valid.
-template <class Item>
-Item& Named(std::deque<Item>& items, const char* name) {
-    for (Item& item : items) {
-        if (item.pl_name == name) {
-            return item;
-        }
-    }
-    return items.emplace_back(name);
-}
-
 std::string Json(bool value);
 std::string Json(int64_t value);
 std::string Json(float value);
 std::string Json(const std::string& text);
 
 template <class T>
-std::string Json(const std::vector<T>& values) {
-    std::string text;
-    for (const T& value : values) {
-        text += (text.empty() ? "" : ", ") + Json(value);
-    }
-    return "[" + text + "]";
-}
+std::string Json(const std::vector<T>& values);
 
 }  // namespace precisionlab_host
 
@@ -66,7 +51,7 @@ struct ScalarVar {
 };
 
 struct OpParamDef {
-    explicit OpParamDef(const char* name) : pl_name(name) {}
+    explicit OpParamDef(const char* name);
 
     OpParamDef& ParamType(Option need) {
         pl_need = need;
@@ -74,14 +59,8 @@ struct OpParamDef {
     }
 
     // Entry k of every parameter makes one combination.
-    OpParamDef& DataType(const std::vector<ge::DataType>& types) {
-        pl_types.assign(types.begin(), types.end());
-        return *this;
-    }
-    OpParamDef& Format(const std::vector<ge::Format>& layouts) {
-        pl_layouts.assign(layouts.begin(), layouts.end());
-        return *this;
-    }
+    OpParamDef& DataType(const std::vector<ge::DataType>& types);
+    OpParamDef& Format(const std::vector<ge::Format>& layouts);
 
     // Every entry goes with every combination.
     OpParamDef& DataTypeList(const std::vector<ge::DataType>& types) {
@@ -104,11 +83,8 @@ struct OpParamDef {
     }
 
     OpParamDef& InitValue(uint64_t value) { return InitValue(ScalarVar(ScalarType::UINT64, value)); }
-    OpParamDef& InitValue(const ScalarVar& value) { return InitValue(std::vector<ScalarVar>(1, value)); }
-    OpParamDef& InitValue(const std::vector<ScalarVar>& values) {
-        pl_initial = values;
-        return *this;
-    }
+    OpParamDef& InitValue(const ScalarVar& value);
+    OpParamDef& InitValue(const std::vector<ScalarVar>& values);
 
     OpParamDef& OutputShapeDependOnCompute() {
         pl_shapeIsComputed = true;
@@ -175,17 +151,19 @@ struct OpAttrDef {
     Option pl_need = REQUIRED;
 };
 
+#define PL_COPIED_IN_THE_RUNNER(Class) \
+    Class(const Class&);               \
+    Class& operator=(const Class&);    \
+    ~Class();
+
 // What differs on one chip.
 struct OpAICoreConfig {
-    OpAICoreConfig(const char* = nullptr) {}
+    OpAICoreConfig(const char* = nullptr);
+    PL_COPIED_IN_THE_RUNNER(OpAICoreConfig)
 
-    OpParamDef& Input(const char* name) { return precisionlab_host::Named(pl_inputs, name); }
-    OpParamDef& Output(const char* name) { return precisionlab_host::Named(pl_outputs, name); }
-
-    OpAICoreConfig& ExtendCfgInfo(const char* key, const char* value) {
-        pl_settings[key] = value;
-        return *this;
-    }
+    OpParamDef& Input(const char* name);
+    OpParamDef& Output(const char* name);
+    OpAICoreConfig& ExtendCfgInfo(const char* key, const char* value);
 
     PL_IGNORED(DynamicCompileStaticFlag)
     PL_IGNORED(DynamicFormatFlag)
@@ -205,10 +183,7 @@ struct OpAICoreDef {
         return *this;
     }
 
-    OpAICoreDef& AddConfig(const char* chip, const OpAICoreConfig& config = {}) {
-        pl_configs[chip] = config;
-        return *this;
-    }
+    OpAICoreDef& AddConfig(const char* chip, const OpAICoreConfig& config = {});
 
     optiling::OP_CHECK_FUNC GetCheckSupport() const { return nullptr; }
     PL_IGNORED(SetCheckSupport)
@@ -237,11 +212,12 @@ struct OpAICPUDef {
 
 class OpDef {
 public:
-    explicit OpDef(const char* type) { pl_core.pl_type = type; }
+    explicit OpDef(const char* type);
+    PL_COPIED_IN_THE_RUNNER(OpDef)
 
     OpParamDef& Input(const char* name) { return pl_common.Input(name); }
     OpParamDef& Output(const char* name) { return pl_common.Output(name); }
-    OpAttrDef& Attr(const char* name) { return precisionlab_host::Named(pl_attributes, name); }
+    OpAttrDef& Attr(const char* name);
     OpAICoreDef& AICore() { return pl_core; }
     OpAICPUDef& AICPU() { return otherProcessor_; }
     OpAICPUDef& HostCPU() { return otherProcessor_; }
