@@ -138,3 +138,18 @@ def test_a_register_pair_has_64_lanes_of_64_bits():
 
 def test_a_flag_of_mode_0_waits_for_every_core():
     assert run("flags", 3, blocks=3).tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize(("chip", "head"), [(CHIP, 64), (OLDER, 8)], ids=["950", "910b"])
+def test_a_progression_adds_its_steps_up(chip, head):
+    first, step = np.float32(0.3), np.float32(0.1)
+    want = list(np.arange(head, dtype=np.float32) * step + first)
+    for place in range(head, 200):
+        span = head if place < 64 else 64
+        want.append(want[place - span] + step * np.float32(span))
+    assert_same_bits(run("progression", 200, chip=chip), np.float32(want))
+
+
+def test_a_bare_instruction_is_refused_by_name():
+    with pytest.raises(pl.Unsupported, match=f"{line_of('library.cpp', 'bare')}.*bare instruction vadds"):
+        run("bare_instruction", 1, chip=OLDER)

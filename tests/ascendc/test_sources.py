@@ -190,5 +190,45 @@ def test_wide_unsigned_types_keep_their_bits_and_a_librarys_header_comes_first(w
 
 
 def test_a_write_past_a_guessed_shape_says_that_it_was_guessed(widen):
-    with pytest.raises(pl.KernelFault, match=r"out of bounds.*does not give the shape of y; outputs="):
+    with pytest.raises(pl.KernelFault, match=r"out of bounds.*does not give the shape of y, outputs="):
         widen(CHIP, np.uint16([1]))
+
+
+def test_a_tiling_class_that_only_an_idle_source_registers(tmp_path):
+    files = {
+        "op_host/fill.cpp": """
+#include "register/op_def_registry.h"
+#include "tiling/tiling_api.h"
+#include "data.h"
+struct Fill : ops::OpDef {
+    explicit Fill(const char* name) : OpDef(name) {
+        Input("x").DataType({ge::DT_INT32});
+        Output("y").DataType({ge::DT_INT32});
+        AICore().SetTiling([](gert::TilingContext* context) {
+            uint32_t most, least;
+            const auto pattern = AscendC::ReducePattern::RA;
+            const ge::Shape shape({8, 20});
+            AscendC::GetReduceMaxMaxMinTmpSize(shape, ge::DT_FLOAT16, pattern, 1, 0, most, least);
+            FillData data;
+            data.set_scratch(most);
+            data.SaveToBuffer(context->GetRawTilingData()->GetData(), data.GetDataSize());
+            context->GetRawTilingData()->SetDataSize(data.GetDataSize());
+            return context->SetBlockDim(1);
+        });
+    }
+};
+OP_ADD(Fill);
+""",
+        "op_host/data.h": "BEGIN_TILING_DATA_DEF(FillData) TILING_DATA_FIELD_DEF(int32_t, scratch) };",
+        "op_host/named.h": '#include "data.h"\nREGISTER_TILING_DATA_CLASS(Fill, FillData)',
+        "op_host/idle.cpp": '#include "named.h"',
+        "op_kernel/fill.cpp": """
+#include "register/op_impl_registry.h"
+__global__ void fill(int32_t* x, int32_t* y, GM_ADDR workspace, GM_ADDR tiling) {
+    ENABLE_PRINTF();
+    GET_TILING_DATA_WITH_STRUCT(FillData, data, tiling);
+    *y = data.scratch;
+}
+""",
+    }
+    assert pl.ascendc(write_files(tmp_path / "fill", files))(CHIP, np.int32([0])).tolist() == [4 * 64]

@@ -17,6 +17,7 @@ from precisionlab.frontends.ascendc.layout import (
     HOST,
     SOURCE_SUFFIXES,
     Layout,
+    files_under,
     host_sources_of,
     is_for,
     operator_of,
@@ -49,6 +50,7 @@ _WITH_LIBRARY = re.compile(
 _DEFINES = re.compile(r"\b(OP_ADD|REGISTER_OP_AICORE_CONFIG)\s*\(")
 _INFERS = re.compile(r"\bIMPL_OP_INFERSHAPE\b|\.\s*Infer(Shape|DataType)\s*\(")
 _TILES = re.compile(r"\b(IMPL_OP_OPTILING|\w*REGIST\w+)\s*\(|\.\s*Tiling\s*\(")
+_NAMES_CLASS = re.compile(r"\bREGISTER_TILING_DATA_CLASS\s*\(")
 
 
 def _stand_in(name: str) -> str | None:
@@ -87,7 +89,8 @@ class HostBuild:
         return self._program(self._sources(_INFERS, platform, operator))
 
     def tiling(self, platform: Platform, operator: str) -> Path:
-        return self._program(self._sources(_TILES, platform, operator))
+        sources = self._sources(_TILES, platform, operator)
+        return self._program(self._with_registering_headers(sources, platform))
 
     def ask(self, program: Path, step: str, call: host.Call) -> dict[str, Any]:
         """After a crash, the program is built again with line numbers, so that the message can name one."""
@@ -121,6 +124,18 @@ class HostBuild:
         registering = self._matching(registers, [*others, *own])
         for_chip = [path for path in registering if is_for(platform, path.relative_to(self._layout.root))]
         return list(dict.fromkeys([*self._matching(_DEFINES, own), *for_chip]))
+
+    def _with_registering_headers(self, sources: list[Path], platform: Platform) -> list[Path]:
+        """A header may register a tiling class, and be included only by a source that does nothing else."""
+        layout = self._layout
+        seen = {header for source in sources for header in self.headers_of(source).files}
+        unseen = (path for path in files_under(layout.folder / HOST) if path not in seen)
+        wanted = set(self._matching(_NAMES_CLASS, (path for path in unseen if path.suffix == ".h")))
+        for source in layout.host_sources if wanted else ():
+            is_used = is_for(platform, source.relative_to(layout.root))
+            if is_used and (found := wanted.intersection(self.headers_of(source).files)):
+                sources, wanted = [source, *sources], wanted - found
+        return sources
 
     def _related_sources(self, sources: Iterable[Path]) -> list[Path]:
         """The host sources of the operators that it depends on, or whose headers these sources include."""

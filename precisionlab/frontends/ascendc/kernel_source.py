@@ -21,6 +21,8 @@ from precisionlab.frontends.ascendc.store import stored_texts
 from precisionlab.frontends.ascendc.toolchain import preprocess
 
 _START = "pl_source_starts_here"
+_FOR_THE_HOST = ("acl/", "tiling/", "aclrtlaunch_", "register/", "exe_graph/", "graph/", "securec.h")
+"""A header that both sides share may include these."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class KernelSource:
             return template_key.types_by_code()
         if name == "register/tilingdata_base.h":
             return '#include "lab_tiling_classes.h"\n'
-        unneeded = name.endswith("c_types.h") or name.startswith(("acl/", "tiling/", "aclrtlaunch_"))
+        unneeded = name.endswith("c_types.h") or name.startswith(_FOR_THE_HOST)
         return "" if unneeded else toolkit_header(name)
 
     def reads_tiling(self, variant: Variant) -> bool:

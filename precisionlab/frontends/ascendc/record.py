@@ -135,8 +135,9 @@ class _Recorder:
         if places := self._places(stop.events, "unwritten"):
             text += f". Before that, scalar code read bytes that were never written: {places}"
         for output in self.launch.outputs:
-            if output.shape_is_guessed and f"of the output {output.name} " in stop.text:
-                text += f". The source does not give the shape of {output.name}; outputs= sets it"
+            # Inference that sets no shape leaves that of a scalar.
+            if (output.shape_is_guessed or not output.shape) and f"of the output {output.name} " in stop.text:
+                text += f". If the source does not give the shape of {output.name}, outputs= sets it"
         return KernelFault(text)
 
     def report_events(self, plan: Plan) -> None:

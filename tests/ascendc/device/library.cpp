@@ -197,3 +197,15 @@ CASE(flags) {
     CrossCoreWaitFlag(8);
     io.global(io.y).SetValue(GetBlockIdx(), shared.GetValue((GetBlockIdx() + 1) % GetBlockNum()));
 }
+
+CASE(progression) {
+    const LocalTensor<float> y = io.fresh(200);
+    Arange(y, 0.3f, 0.1f, 200), io.out(y, 200);
+}
+
+#if __NPU_ARCH__ == 2201
+CASE(bare_instruction) {
+    float* const y = reinterpret_cast<float*>(io.fresh(64).GetPhyAddr());
+    vadds(y, y, 1.0f, 1, 1, 1, 8, 8);  // bare
+}
+#endif

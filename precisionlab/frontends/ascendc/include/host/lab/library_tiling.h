@@ -83,6 +83,23 @@ inline void GetReduceSumMaxMinTmpSize(const ge::Shape& shape, ge::DataType, Redu
 
 constexpr auto GetReduceMeanMaxMinTmpSize = GetReduceSumMaxMinTmpSize;
 
+// Along rows, each keeps a block or a repeat. Down columns, it is as for a sum.
+inline void GetReduceMaxMaxMinTmpSize(const ge::Shape& shape, ge::DataType type, ReducePattern pattern, bool,
+                                      bool reusesSource, uint32_t& most, uint32_t& least) {
+    constexpr uint32_t block = 32, repeat = precisionlab_host::kRepeatBytes;
+    const uint32_t rows = shape.GetDim(0), bytes = shape.GetDim(1) * ge::GetSizeByDataType(type);
+    uint32_t folded = 1;
+    while (2 * folded < rows) {
+        folded *= 2;
+    }
+    const uint32_t eachRow = bytes <= block ? 0 : bytes < repeat ? block : repeat;
+    const uint32_t needed =
+        pattern == ReducePattern::AR ? rows * eachRow : folded * ((bytes + block - 1) / block * block);
+    most = least = reusesSource ? 0 : needed;
+}
+
+constexpr auto GetReduceMinMaxMinTmpSize = GetReduceMaxMaxMinTmpSize;
+
 template <class... Rest>
 void GetBroadCastMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, const ge::Shape& shape,
                                Rest&&... rest) {
@@ -160,7 +177,7 @@ inline uint32_t GetSortTmpSize(const platform_ascendc::PlatformAscendC&, uint32_
     X(Acos) X(Acosh) X(AscendAntiQuant) X(AscendDequant) X(AscendQuant) X(Asin) X(Asinh) X(Atan) X(Atanh) \
     X(Axpy) X(Ceil) X(Clamp) X(Cos) X(Cosh) X(CumSum) X(Digamma) X(DropOut) X(Erf) X(Erfc) X(Exp) X(Floor) \
     X(Fmod) X(Frac) X(GeGLU) X(Gelu) X(Lgamma) X(Log) X(Log10) X(Log2) X(LogSoftMax) \
-    X(Normalize) X(Power) X(ReduceAll) X(ReduceAny) X(ReduceMax) X(ReduceMin) X(ReduceProd) X(RmsNorm) \
+    X(Normalize) X(Power) X(ReduceAll) X(ReduceAny) X(ReduceProd) X(RmsNorm) \
     X(Sigmoid) X(Sign) X(Sin) X(Sinh) X(SoftMax) X(SoftMaxFlashV2) X(SoftMaxGrad) X(Sort) X(SwiGLU) X(Tan) \
     X(Tanh) X(Trunc) X(WelfordFinalize) X(WelfordUpdate) X(Xor)
 // clang-format on

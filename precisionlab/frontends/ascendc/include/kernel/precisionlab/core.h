@@ -84,6 +84,7 @@ template <auto...>
 void WaitPreTaskEnd() {}
 inline void ICachePreLoad(int64_t) {}
 inline void NdDmaDci() {}
+inline void Barrier() {}
 
 template <pipe_t, pipe_t>
 struct TQueSync {

@@ -58,7 +58,43 @@ PL_SILENT(__builtin_cce_dcci)
 
 inline uint64_t get_para_base() { precisionlab::refuse("get_para_base"); }
 
-inline void set_mask_count() { AscendC::SetMaskCount(); }
+enum Order_t { VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX };
+
+// The 910B's instructions on addresses, which lie below the API.
+#define PL_BARE(name)                                                   \
+    template <typename..., typename... Arguments>                       \
+    int64_t name(const Arguments&...) {                                 \
+        precisionlab::refuse("the compiler's bare instruction " #name); \
+    }
+#define PL_BARE_COMPARISONS(name) \
+    PL_BARE(name##_eq)            \
+    PL_BARE(name##_ne) PL_BARE(name##_lt) PL_BARE(name##_le) PL_BARE(name##_gt) PL_BARE(name##_ge)
+#define PL_BARE_CASTS(name) \
+    PL_BARE(name) PL_BARE(name##r) PL_BARE(name##a) PL_BARE(name##f) PL_BARE(name##c) PL_BARE(name##z)
+
+#if __NPU_ARCH__ == 2201
+// clang-format off
+PL_BARE(copy_gm_to_ubuf) PL_BARE(copy_ubuf_to_gm) PL_BARE(copy_ubuf_to_ubuf) PL_BARE(set_mov_pad_val)
+PL_BARE(copy_gm_to_ubuf_align_b8) PL_BARE(copy_gm_to_ubuf_align_b16) PL_BARE(copy_gm_to_ubuf_align_b32)
+PL_BARE(copy_ubuf_to_gm_align_b8) PL_BARE(copy_ubuf_to_gm_align_b16) PL_BARE(copy_ubuf_to_gm_align_b32)
+PL_BARE(vadd) PL_BARE(vsub) PL_BARE(vmul) PL_BARE(vdiv) PL_BARE(vmax) PL_BARE(vmin) PL_BARE(vadds) PL_BARE(vmuls)
+PL_BARE(vmaxs) PL_BARE(vmins) PL_BARE(vabs) PL_BARE(vexp) PL_BARE(vln) PL_BARE(vsqrt) PL_BARE(vrsqrt) PL_BARE(vrec)
+PL_BARE(vcadd) PL_BARE(vcmax) PL_BARE(vcmin) PL_BARE(vcgadd) PL_BARE(vcgmax) PL_BARE(vcgmin)
+PL_BARE(vector_dup) PL_BARE(vbrcb) PL_BARE(vgather) PL_BARE(vreducev2) PL_BARE(get_rsvd_cnt)
+PL_BARE(vsel) PL_BARE(set_cmpmask)
+PL_BARE_COMPARISONS(vcmp) PL_BARE_COMPARISONS(vcmpv) PL_BARE_COMPARISONS(vcmpvs)
+PL_BARE(vconv_f162f32) PL_BARE(vconv_bf162f32) PL_BARE(vconv_s162f32) PL_BARE_CASTS(vconv_s162f16)
+PL_BARE_CASTS(vconv_f322f16) PL_BARE_CASTS(vconv_f322bf16) PL_BARE_CASTS(vconv_f322s16)
+PL_BARE_CASTS(vconv_f322s32) PL_BARE_CASTS(vconv_f162s32) PL_BARE_CASTS(vconv_s322f32)
+// clang-format on
+#endif
+#undef PL_BARE
+#undef PL_BARE_COMPARISONS
+#undef PL_BARE_CASTS
+
+                                                    inline void set_mask_count() {
+    AscendC::SetMaskCount();
+}
 inline void set_mask_norm() { AscendC::SetMaskNorm(); }
 inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }
 inline void set_atomic_none() { AscendC::SetAtomicNone(); }

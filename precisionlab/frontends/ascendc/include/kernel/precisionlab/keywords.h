@@ -54,6 +54,10 @@
 #define KERNEL_TASK_TYPE_DEFAULT(...)
 #define KERNEL_TASK_TYPE(...)
 #define ENABLE_FEATURE_FOR_COMPILE(...)
+#define ENABLE_FEATURE_FOR_TILING(...)
+#define ENABLE_DETERMINISTIC()
+#define ENABLE_PRINTF()
+#define ENABLE_ASSERT()
 #define PRELOAD(...)
 
 // A device build drops these too.

@@ -224,20 +224,28 @@ void Fmod(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTens
     precisionlab::binary({"fmod"}, dst, src0, src1, precisionlab::library_form(src0, rest...));
 }
 
-// The library adds up its steps, so the order would matter unless every term is exact.
+// Later terms are sums of earlier ones, so their errors grow. The 950 goes by registers. The 910B makes one
+// block in scalar code, and goes by blocks and then by repeats.
 template <typename T>
 void Arange(const LocalTensor<T>& dst, const PrimT<T> first, const PrimT<T> step, const int32_t count) {
-    if constexpr (!std::is_integral_v<T>) {
-        const double reach = __builtin_fabs(first) + __builtin_fabs(step) * count;
-        if (reach > (sizeof(T) == 4 ? 1 << 24 : 1 << 11) || int32_t(first) != first ||
-            int32_t(step) != step) {
-            precisionlab::refuse("a progression whose terms are not small whole numbers");
+    using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, float>;
+    constexpr int32_t repeat = ONE_REPEAT_BYTE_SIZE / sizeof(T);
+    constexpr int32_t head = precisionlab::kIs950 ? repeat : ONE_BLK_SIZE / sizeof(T);
+    int32_t done = count < head ? count : head;
+    if (precisionlab::kIs950) {
+        CreateVecIndex(dst, T(0), done);
+        Muls(dst, dst, step, done);
+        Adds(dst, dst, first, done);
+    } else {
+        for (int32_t place = 0; place < done; ++place) {
+            dst.SetValue(place, T(Wide(first) + Wide(step) * Wide(place)));
         }
     }
-    CreateVecIndex(dst, step == 1 ? first : T(0), count);
-    if (step != 1) {
-        Muls(dst, dst, step, count);
-        Adds(dst, dst, first, count);
+    while (done < count) {
+        const int32_t span = done < repeat ? head : repeat;
+        Adds(dst[done], dst[done - span], T(Wide(step) * Wide(span)),
+             count - done < span ? count - done : span);
+        done += span;
     }
 }
 
