@@ -235,3 +235,17 @@ def test_columns_with_larger_errors_are_no_stride():
 def test_a_cast_mode_has_no_rival_that_says_the_same():
     cut = (X.view("u4") >> 16).astype("u2").view(ml_dtypes.bfloat16)
     assert "Explained: cast_mode" in pl.explain(cut, pl.op("cast", to="bf16"), inputs=(X,)).summary
+
+
+def test_scores_that_are_narrowed_and_saturate():
+    wide = pl.kernel(lambda m, q, kt: pl.op("softmax")(m, (q @ kt) / 4).astype("fp16"))
+    inputs, chip = (np.float16(A[:8, :64] * 300), np.float16(B[:64, :8] * 300)), pl.Chip("910b")
+    found = pl.explain(attention(chip.replace(saturate=True), *inputs), wide, inputs=inputs, chip=chip)
+    assert set(found.causes) == {"narrowed"}
+    assert "narrowed to fp16, with saturation" in found.findings[0]
+
+
+def test_a_golden_that_agrees_with_the_device_clears_it_of_blame():
+    a, b = X[:1000], X[1000:]
+    assert "golden is off in the same way" in pl.explain(b / a, "div", inputs=(a, b), golden=b / a).summary
+    assert "device is wrong" in pl.explain(b / a, "div", inputs=(a, b), golden=a / b).summary

@@ -6,7 +6,7 @@ nearly all that it would change, or where it accounts for nearly all that nothin
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +14,15 @@ import numpy as np
 from precisionlab.core.errors import Unsupported
 from precisionlab.formats.format import BF16, FP16, Array
 from precisionlab.formats.rounding import round_values
-from precisionlab.tools.explain.edits import narrow_totals
+from precisionlab.tools.explain.edits import Edit, narrow_totals
 from precisionlab.tools.explain.hypotheses import Hypotheses
 from precisionlab.tools.explain.ranges import same
 from precisionlab.tools.explain.replays import Replays
 from precisionlab.tools.explain.scenario import Scenario
 
 NEARLY_ALL = 0.9
+GROSS = 1 / 16
+"""A relative error that is no matter of rounding."""
 _FEW = 64
 _BEYOND_CHANCE = 8
 """From this many steps on, a value that lands on a scenario's did not get there by a small error."""
@@ -155,6 +157,8 @@ def adopt(hypotheses: Hypotheses, sample: Sample, written: Scenario, output: str
         if np.median(sample.errors()) > 4 * np.median(sample.errors(written)):
             held = (own for own in (FP16, BF16) if same(round_values(sample.got, own), sample.got).all())
             options += [("narrowed", edit) for own in held for edit in narrow_totals(hypotheses.program, own)]
+        if sample.errors().max() > GROSS:
+            options += _saturating(sample, written, [edit for field, edit in options if field == "narrowed"])
     while best := _best(sample, current, options):
         adopted.append(best)
         current = current.departed(best.field, best.value)
@@ -164,6 +168,16 @@ def adopt(hypotheses: Hypotheses, sample: Sample, written: Scenario, output: str
         adopted = [own for own in adopted if own.field != "order"]
         adopted.append(Departure("order", "any", Support(0, 0, 0, 0, 0), (), hypotheses.has_only_short_sums))
     return adopted
+
+
+def _saturating(sample: Sample, written: Scenario, edits: Sequence[Edit]) -> Iterator[tuple[str, Edit]]:
+    """A narrowing that overflows shows nothing alone, where the device saturates too."""
+    finite = np.isfinite(sample.gives(written))
+    for edit in edits:
+        if edit.format is FP16 and not (edit.computes or edit.part or edit.mode):
+            with contextlib.suppress(Unsupported):
+                if not np.isfinite(sample.gives(written.departed("narrowed", edit))[finite]).all():
+                    yield "narrowed", edit.saturating()
 
 
 def _best(sample: Sample, current: Scenario, options: Sequence[tuple[str, Any]]) -> Departure | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from precisionlab.formats.format import Array
-from precisionlab.tools.explain.adoption import Sample, Specimen, adopt
+from precisionlab.tools.explain.adoption import GROSS, Sample, Specimen, adopt
 from precisionlab.tools.explain.hypotheses import Hypotheses
 from precisionlab.tools.explain.outliers import expected_limit
 from precisionlab.tools.explain.ranges import same
@@ -35,7 +35,6 @@ FUSION, WITHIN_BOUND, CANCELLATION, GOLDEN_WRONG, UNEXPLAINED = map(
 )
 AGREES = len(CAUSES)
 _DWARFED = 16
-_GROSS = 1 / 16
 
 # For each field of a Scenario: its cause, and the value with which that cause does not arise.
 _FACTORS: dict[str, tuple[str, str | None]] = {
@@ -131,7 +130,7 @@ class Judge:
     def are_gross(self, replays: Replays, places: Array, got: Array, want: Array, sizes: Array) -> Array:
         """Whether these are far both from the right values and from what the kernel itself gives."""
         with np.errstate(all="ignore"):
-            reach = max(_GROSS, 4 * self.step) * sizes if self.step else np.full(places.size, 2)
+            reach = max(GROSS, 4 * self.step) * sizes if self.step else np.full(places.size, 2)
             far: Array = ~(abs(got.astype(np.float64) - want) <= reach) | np.isinf(want)
             given = replays.gives(self.adopted, places[far]).astype(np.float64)
             far[far] = ~(abs(got[far] - given) <= reach[far]) | np.isinf(given)
@@ -149,7 +148,7 @@ class Judge:
 
 def _is_as_accurate(sample: Sample, written: Scenario) -> bool:
     device, kernel = sample.errors(), sample.errors(written)
-    kernel = kernel[kernel < _GROSS]  # a flush or an overflow excuses nothing else
+    kernel = kernel[kernel < GROSS]  # a flush or an overflow excuses nothing else
     return bool(device.max() <= 2 * kernel.max() and device.mean() <= 2 * kernel.mean())
 
 

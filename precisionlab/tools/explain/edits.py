@@ -40,6 +40,10 @@ class Edit(NamedTuple):
     """Whether the steps themselves run in that format, where the chip has them so."""
     part: int = 0
     """For a narrow running total: how many terms are added to it at a time."""
+    saturates: bool = False
+
+    def saturating(self) -> "Edit":
+        return self._replace(words=f"{self.words}, with saturation", saturates=True)
 
     def __str__(self) -> str:
         return self.words
@@ -130,8 +134,8 @@ def edited(program: Program, chip: Chip, *edits: Edit | None) -> Program:
     return dataclasses.replace(program, instructions=tuple(builder.instructions), outputs=outputs)
 
 
-def _cast(builder: Builder, x: Value, to: Format, mode: str | None = None) -> Value:
-    return builder.emit("cast", "elementwise", [x], {"mode": mode, "saturate": None}, to, x.shape)
+def _cast(builder: Builder, x: Value, to: Format, mode: str | None = None, saturate: bool = False) -> Value:
+    return builder.emit("cast", "elementwise", [x], {"mode": mode, "saturate": saturate or None}, to, x.shape)
 
 
 def _product_in_parts(builder: Builder, instr: Instr, operands: list[Value], edit: Edit) -> Value:
@@ -162,7 +166,7 @@ def _narrowed(builder: Builder, chip: Chip, instr: Instr, operands: list[Value],
         return cast(
             builder.copy(narrow, [cast(x, edit.format) if x.format is FP32 else x for x in operands]), FP32
         )
-    return cast(cast(builder.copy(instr, operands), edit.format, edit.mode), FP32)
+    return cast(cast(builder.copy(instr, operands), edit.format, edit.mode, edit.saturates), FP32)
 
 
 def _has(chip: Chip, instr: Instr) -> bool:

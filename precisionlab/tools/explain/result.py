@@ -1,5 +1,6 @@
 """What `pl.explain` returns."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -93,6 +94,12 @@ class Explanation(Shown):
                 "I cannot tell why the output is blank. The kernel may not have written it. "
                 f"This would blank it too: {suspects[0].value}."
             )
+        worst = [own for own in self._evidence.classified.worst if own.cause == "unexplained"]
+        if worst and all(map(_golden_errs_alike, worst)):
+            return (
+                f"I cannot tell why {unexplained:,} of {device.count:,} outputs are off. At the worst of "
+                "them, the golden is off in the same way. Check the op, its options and its inputs."
+            )
         if self.patterns:
             return f"This is not rounding. It shows {'; and '.join(self.patterns)}."
         counts, departures = self._evidence.classified.counts, self._evidence.judge.departures
@@ -101,8 +108,9 @@ class Explanation(Shown):
             return f"The device is wrong, or ran another computation: nothing accounts for {count}."
         if unexplained:
             named = ", ".join(cause for cause, _ in self.causes.most_common() if cause not in _NO_DIAGNOSIS)
+            size = f", by up to {worst[0].severity:,.1f} ULP" if math.isfinite(worst[0].severity) else ""
             others = f" Others are explained: {named}." if named else ""
-            return f"I cannot tell why {count} are off. Nothing that I tried gives them.{others}"
+            return f"I cannot tell why {count} are off{size}. Nothing that I tried gives them.{others}"
         if counts["far"]:
             return f"I cannot tell whether {count} are right. No model errs so much, but a worst case may."
         if device.misrounded:
@@ -214,6 +222,13 @@ class Explanation(Shown):
 _PASS, _FAIL = Marked("pass", "good"), Marked("FAIL", "bad")
 _MODEL_COLUMNS = ("chip", "mode", "intrinsic", "matching", "compared")
 _STATEMENTS = ("title", "passed", "failures", "summary", "patterns", "findings", "evidence")
+
+
+def _golden_errs_alike(mismatch: Mismatch) -> bool:
+    device, golden, exact = (
+        mismatch.values.get(key, math.nan) for key in ("device_value", "golden_value", "exact")
+    )
+    return bool(16 * abs(golden - device) < abs(device - exact))
 
 
 def _row(mismatch: Mismatch) -> dict[str, Any]:
