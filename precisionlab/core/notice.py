@@ -7,11 +7,16 @@ from collections.abc import Iterator
 from typing import Any
 
 
+def notebook_shell() -> Any:
+    """IPython's shell, if this process is a notebook's kernel."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return shell if hasattr(shell, "kernel") else None
+
+
 @contextlib.contextmanager
 def notice(text: str) -> Iterator[None]:
     """Show `text` meanwhile: on standard error if that is a terminal, or under a notebook's cell."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if hasattr(shell, "kernel"):
+    if shell := notebook_shell():
         line = _line_of_cell(getattr(shell, "execution_count", 0))
         line.update({"text/plain": text}, raw=True)
         try:

@@ -2,7 +2,6 @@
 
 import fnmatch
 import math
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from precisionlab.chip.chip import Chip, as_chip
 from precisionlab.core.errors import LabError
 from precisionlab.core.interrupts import interruptible
+from precisionlab.core.notice import notebook_shell
 from precisionlab.formats.format import BF16, FP16, FP32, FormatLike, get_format
 from precisionlab.frontends.signatures import signature_of
 from precisionlab.frontends.tensors import import_torch, to_torch, torch_dtype
@@ -83,7 +83,7 @@ def layers(
         measure = measuring.Measurer(model, given, chip, dtype and torch_dtype(get_format(dtype).dtype))
         rows = []
         # A model takes long enough to need a bar in Jupyter too.
-        shown = True if progress is None and "ipykernel" in sys.modules else progress
+        shown = True if progress is None and notebook_shell() else progress
         with progress_bar("layers", len(names), shown) as bar:
             bar.unit_scale = False
             for name in names:
