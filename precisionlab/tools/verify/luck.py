@@ -112,13 +112,15 @@ class FewSums(NamedTuple):
             if not self._rounds_alike():
                 return Luck(rows="apart")
             is_one_row = len(output.shape) == 1 and output.shape[0] > self.fewest_results
-            return Luck(self._reach(scored, name, yardstick), "one" if is_one_row else None)
+            errors = np.max([yardstick.steps_of(side.values) for side in output.sides[1::2]], axis=0)
+            return Luck(self._reach(scored, name, yardstick, errors), "one" if is_one_row else None)
         # A constant that is written with fewer digits moves many values by a step, and tiny ones by more.
         departs = gap > tolerance + 2
         if departs.any() and (is_few or np.mean(gap != 0) < _RARE):
             # A bit trick may mean little in real arithmetic. Then the output is nowhere near that meaning.
-            noise = yardstick.steps_of(output.sides[1].values, new)
-            return Luck(departed=int(np.sum(departs & (noise <= 2 * self._reach(scored, name, yardstick)))))
+            noise = yardstick.steps_of(output.sides[1].values, new) * departs
+            reach = self._reach(scored, name, yardstick, noise)
+            return Luck(departed=int(np.sum(departs & (noise <= 2 * reach))))
         return None
 
     def _rounds_alike(self) -> bool:
@@ -141,10 +143,15 @@ class FewSums(NamedTuple):
         values, undecided = round_enclosure(enclosure, fitted.output(own).format)
         return np.where(undecided, yardstick.want, values)
 
-    def _reach(self, scored: ScoredBlock, name: str, yardstick: Yardstick) -> Array:
-        """Each output's most steps over the shuffles. Some order or other puts any output one step off."""
+    def _reach(self, scored: ScoredBlock, name: str, yardstick: Yardstick, errors: Array) -> Array:
+        """Each output's most steps over the shuffles, which end once they excuse these `errors`.
+
+        Some order or other puts any output one step off.
+        """
         program, reach = inlined(self.before, self.chip), np.ones(yardstick.want.size, np.int64)
         for seed in range(_SHUFFLES):
+            if (errors <= 2 * reach).all():
+                break
             scored.checkpoint()
             side = Side(_with_terms_shuffled(program, seed), self.chip)
             (shuffled,) = ScoredBlock(scored.layout, scored.block, [side]).output(name).sides
