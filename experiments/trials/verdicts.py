@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 
+import ml_dtypes
 import numpy as np
 
 import precisionlab as pl
@@ -35,6 +36,14 @@ def layer_norm(x, gamma, *, way):
     tile, reverse = (256, 256, 128)[way], way == 1
     centred = x - tiled_sum(x, tile, reverse) / x.shape[-1]
     return centred / np.sqrt(tiled_sum(centred * centred, tile, reverse) / x.shape[-1] + 1e-5) * gamma
+
+
+def batch_norm(x, *, way):
+    return layer_norm(x.T, 1, way=way).T
+
+
+def instance_norm(x, *, way):
+    return layer_norm(x.reshape(len(x), -1), 1, way=way).reshape(x.shape)
 
 
 def total(a, b, c, *, way):
@@ -89,6 +98,8 @@ FEW_SUMS = [
     (loss, [(1, 1024)] * 2, False),
     (rms_norm, [(2, 1024), (1024,)], False),
     (softmax, [(1, 1024)], True),
+    (batch_norm, [(768, 8)], True),
+    (instance_norm, [(6, 24, 32)], True),
 ]
 
 
@@ -97,11 +108,16 @@ def _rare(y):
     return (np.arange(y.size) % 211 == 17 % y.size).reshape(y.shape)
 
 
+def _narrower(unit):
+    return "bf16" if unit < 2**-8 else "fp8_e5m2"
+
+
 # Each takes the result before its last cast, the outputs that it may touch, and the output's unit roundoff.
 FAULTS = {
-    "through bf16": lambda y, _rare, _unit: y.astype("bf16").astype(y.dtype),
+    "through a narrower format": lambda y, _rare, unit: y.astype(_narrower(unit)).astype(y.dtype),
     "scaled by 8 roundoffs": lambda y, _rare, unit: y * (1 + 8 * unit),
     "rarely zero": lambda y, rare, _unit: np.where(rare, 0, y),
+    "rarely of the wrong sign": lambda y, rare, _unit: np.where(rare, -y, y),
     "rarely 2% off": lambda y, rare, _unit: np.where(rare, y * 1.02, y),
     "rarely scaled by 64 roundoffs": lambda y, rare, unit: np.where(rare, y * (1 + 64 * unit), y),
 }
@@ -114,8 +130,8 @@ def variant(m, *inputs, function, widens, way=0, fault=None, precise=False):
         y = function(*(x.astype(np.float32) if widens else x for x in inputs), way=way)
     if fault is not None:
         # By the data where the kernel is elementwise, so that it stays so.
-        rare = abs(inputs[0] - 1) < 0.01 if inputs[0].ndim == 1 else _rare(y)
-        y = FAULTS[fault](y.astype(np.float32), rare, np.finfo(dtype).eps.item() / 2)
+        rare = abs(inputs[0].astype(np.float32) - 1) < 0.01 if inputs[0].ndim == 1 else _rare(y)
+        y = FAULTS[fault](y.astype(np.float32), rare, float(ml_dtypes.finfo(dtype).eps) / 2)
     return y.astype(dtype)
 
 
@@ -123,15 +139,15 @@ def trial(seeds, families):
     """The kind of each change, its description, and the verdict on the default chip."""
     for seed in seeds:
         for function, shapes, widens in families:
-            for dtype in ("fp32", "fp16"):
+            for dtype in ("fp32", "fp16", "bf16")[: 2 + widens]:
                 sets = (pl.inputs.normal(1, seed=10 * seed + place) for place in range(len(shapes)))
                 inputs = tuple(own.array(dtype, shape) for own, shape in zip(sets, shapes, strict=True))
                 before = variant.bind(function=function, widens=widens)
                 changes = [("harmless", {"way": way}) for way in (1, 2)]
                 # A fault comes along with a harmless change, or with a real improvement that could hide it.
                 for place, fault in enumerate(FAULTS):
-                    cover = {"precise": True} if (seed + place) % 2 else {"way": 2}
-                    changes += [("planted", {"fault": fault, **cover})] * ((seed + place) % 5 < 2)
+                    cover = {"precise": True} if (seed // 3 + place) % 2 else {"way": 2}
+                    changes += [("planted", {"fault": fault, **cover})] * ((seed + place) % 3 == 0)
                 for kind, options in changes:
                     found = pl.verify(before, before.bind(**options), inputs=inputs, progress=False)
                     case = f"{function.__name__} on {shapes[0]}, {dtype}, seed {seed}, {options}"
@@ -139,7 +155,7 @@ def trial(seeds, families):
 
 
 if __name__ == "__main__":
-    seeds, counts = range(*map(int, sys.argv[1:] or (3000, 3030))), Counter()
+    seeds, counts = range(*map(int, sys.argv[1:] or (7000, 7020))), Counter()
     for size, families in (("many outputs", FAMILIES), ("few sums", FEW_SUMS)):
         for kind, description, verdict in trial(seeds, families):
             counts[size, kind, verdict] += 1

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from precisionlab.scoring.figures import FIGURES
-from precisionlab.suite.results import CaseResult, Figures, Results, Snapshot
+from precisionlab.suite.results import CaseResult, Figures, OutputFigures, Results, Snapshot
 from precisionlab.suite.selection import matching
 from precisionlab.tools.verify.verdict import SIGNIFICANCE, sign_test
 
@@ -31,6 +31,7 @@ _MEASURED_CLASSES = ("zero_sign", "flushed", "inexact")
 _L2_MARGIN = 1.2
 # Where no old output cancels, and so has this many ULPs, the largest ULP error does not jump by luck.
 _CANCELLING_ULP, _BEYOND_LUCK = 64, 16
+_PLAINLY_WRONG_L2 = 0.01
 _CORRECTED = (
     "version 0.1.0 scored some kernels wrongly: those that read their inputs' shapes, those that divide huge "
     "exponentials, and the 910B's fp16 sigmoid. If you changed no code, the new figures are right"
@@ -99,7 +100,7 @@ def _judge(old: Snapshot, new: Snapshot) -> tuple[str, list[str]]:
             cause += ", because the lab now scores outputs that it left undecided"
         return "test changed", [cause, *map(str, moves)]
     verdict, causes = _direction(moves), list(_bit_causes(old, new))
-    if new.shaped and None not in (old.overall.rel_l2, new.overall.rel_l2):
+    if new.shaped and not _predates_rel_l2(old):
         verdict, moves = _shaped_direction(old, new), [*_l2_moves(old, new), *moves]
     if old.test.exact_digest != new.test.exact_digest:
         # Held against itself, a kernel that computes something else may well score better.
@@ -126,6 +127,16 @@ def _direction(moves: list[_Move]) -> str:
     return "improved" if decisive and (fixed or not mean_rose) else "changed bits"
 
 
+def _predates_rel_l2(old: Snapshot) -> bool:
+    """An output with no finite error lacks the figure too, in any baseline."""
+    outputs = [output.all for output in old.outputs.values()]
+    return all(own.rel_l2 is None for own in outputs) and any(_unmeasured(own) < own.count for own in outputs)
+
+
+def _unmeasured(figures: Figures) -> int:
+    return sum(count for name, count in figures.classes.items() if name not in _MEASURED_CLASSES)
+
+
 def _shaped_direction(old: Snapshot, new: Snapshot) -> str:
     """A largest error is luck where outputs lie near zero, so only the classes and the L2 error count."""
     pairs = [(move.old, move.new) for move in _l2_moves(old, new)]
@@ -141,27 +152,28 @@ def _shaped_direction(old: Snapshot, new: Snapshot) -> str:
                 rises.append(now[category] > was[category])
     if any(rises):
         return "regressed"
-    return "improved" if rises and not _has_new_outlier(old, new) else "changed bits"
+    has_outlier = any(_has_new_outlier(old.outputs[name], output) for name, output in new.outputs.items())
+    return "improved" if rises and not has_outlier else "changed bits"
 
 
-def _has_new_outlier(old: Snapshot, new: Snapshot) -> bool:
-    """A better total may hide a fault in a few outputs."""
-    pairs = [(old.outputs[name], output) for name, output in new.outputs.items()]
-    return any(
-        now.all.max_abs > 2 * was.all.max_abs > 0
-        or (
-            was.normal_region.max_ulp < _CANCELLING_ULP
-            and now.normal_region.max_ulp > _BEYOND_LUCK * max(was.normal_region.max_ulp, 1)
-        )
-        for was, now in pairs
+def _has_new_outlier(old: OutputFigures, new: OutputFigures) -> bool:
+    """A better total may hide a fault in a few outputs, and fewer NaNs may hide wrong numbers."""
+    if old.all.rel_l2 is None or new.all.rel_l2 is None:
+        return bool((new.all.rel_l2 or 0) > _PLAINLY_WRONG_L2)
+    was, now = old.normal_region, new.normal_region
+    return bool(
+        new.all.max_abs > 2 * old.all.max_abs > 0
+        or now.mean_ulp > _BEYOND_LUCK * max(was.mean_ulp, 1)
+        or (was.max_ulp < _CANCELLING_ULP and now.max_ulp > _BEYOND_LUCK * max(was.max_ulp, 1))
     )
 
 
 def _l2_moves(old: Snapshot, new: Snapshot) -> Iterator[_Move]:
     for name, output in new.outputs.items():
         of = f" of {name}" if len(new.outputs) > 1 else ""
-        if (was := old.outputs[name].all.rel_l2) != output.all.rel_l2:
-            yield _Move("rel_l2", of, was, output.all.rel_l2)
+        was, now = old.outputs[name].all.rel_l2, output.all.rel_l2
+        if was != now and None not in (was, now):
+            yield _Move("rel_l2", of, was, now)
 
 
 def _test_changes(old: Snapshot, new: Snapshot) -> Iterator[str]:
@@ -243,7 +255,7 @@ def _harm(change: Change) -> tuple[float, ...]:
         return ()
     old, new = (
         (
-            sum(count for name, count in figures.classes.items() if name not in _MEASURED_CLASSES),
+            _unmeasured(figures),
             math.log2(1 + figures.max_steps),
             figures.misrounded / max(figures.count, 1),
         )

@@ -49,6 +49,37 @@ def test_verdicts(before, after, verdict):
     assert before[0] == after[0] or any(cause.startswith("rel_l2 ") for cause in case["causes"])
 
 
+@pytest.mark.parametrize(("noise", "verdict"), [(1e-6, "improved"), (0.5, "changed bits")])
+def test_numbers_in_place_of_all_nan_are_no_regression(noise, verdict):
+    dump(np.nan, np.nan, np.nan)
+    accept(SUMS)
+    dump(noise)
+    assert night(SUMS, status=int(verdict != "improved"))["sums"]["verdict"] == verdict
+
+
+def test_an_output_with_no_finite_error_leaves_the_others_judged_by_totals():
+    def suite(scale):
+        body = f"x.sum(axis=-1) * np.float32([{scale}] + [1.001] * 99), np.log(x[:, 1])"
+        write(
+            "k.py", f"import numpy as np\nimport precisionlab as pl\nf = pl.kernel(lambda m, x: ({body}))\n"
+        )
+        return SUMS.replace('dump = "y.npy"', 'subject = "k.py:f"').replace("reduce_sum", "exact.py:f")
+
+    dump(0)
+    write(
+        "exact.py", "import precisionlab as pl\nf = pl.kernel(lambda m, x: (x.sum(axis=-1), m.ln(x[:, 1])))\n"
+    )
+    accept(suite(1))
+    assert night(suite(3), status=1)["sums"]["verdict"] == "changed bits"
+
+
+def test_a_better_total_with_a_lost_weak_row_is_not_improved():
+    dump(1e-4, 1.001)
+    accept(SUMS)
+    dump(1e-5, 0)
+    assert night(SUMS, status=1)["sums"]["verdict"] == "changed bits"
+
+
 def test_a_baseline_without_the_figures_is_judged_as_before():
     dump(1e-3)
     accept(SUMS)

@@ -111,7 +111,7 @@ def test_outputs_that_move_with_their_row_count_as_fewer():
 def test_the_trial_of_verdicts_on_one_seed():
     script = runpy.run_path(str(Path(__file__).parents[2] / "experiments" / "trials" / "verdicts.py"))
     found = list(script["trial"]([0], script["FAMILIES"] + script["FEW_SUMS"]))
-    assert len(found) == 104
+    assert len(found) == 144
     assert [why for kind, why, verdict in found if (kind == "planted") != (verdict == "regressed")] == []
 
 

@@ -77,6 +77,9 @@ def plain_changes(rows, tolerance):
             return 0 if same(code, want) else 2**41
         return abs((code & 0x7FFF) * (-1) ** (code >> 15) - (want & 0x7FFF) * (-1) ** (want >> 15))
 
+    def value(code):
+        return float(np.uint16(code).view("f2"))
+
     def same(a, b):
         return a == b or min(a & 0x7FFF, b & 0x7FFF) > 0x7C00
 
@@ -88,9 +91,13 @@ def plain_changes(rows, tolerance):
             was, now = old > tolerance, new > tolerance
             counts = 1, changed, was > now, now > was, was and now, changed and now, old != new >= 2**41
             most = old if old < 2**41 else -1, new if changed and now and new < 2**41 else -1
+            is_near = abs(value(after) - value(want)) <= max(abs(value(want)) / 32, 1023 * 2**-24)
+            counted = (-1, -1) if old >= 2**41 and is_near else most
             subnormal = 0 < want & 0x7FFF < 0x400
-            largest = ((-1, steps, -1) if subnormal else (steps, -1, -1) for steps in most)
-            total = total.merged(Changes(*counts, new < old, new > old, *[0] * 6, *most, *largest))
+            largest = ((-1, steps, -1) if subnormal else (steps, -1, -1) for steps in counted)
+            shifts = new < old, new > old, 0, new < 2**41 <= old, new + 1 < old // 2
+            had, has = (value(code) * value(want) < 0 for code in (before, after))
+            total = total.merged(Changes(*counts, *shifts, has > had, had > has, *[0] * 7, *most, *largest))
     return total
 
 

@@ -91,7 +91,7 @@ def _compare(
     Its third row is 1 where an output got better, and -1 where it got worse.
     """
     compared = changed = fixed = broken = still_wrong = changed_and_wrong = 0
-    became_fatal = better = worse = changed_undecided = 0
+    became_fatal = better = worse = changed_undecided = revived = far_better = signs_lost = signs_regained = 0
     for i in range(want.size):
         old, new, flag = np.float64(before[i]), np.float64(after[i]), flags[i]
         is_output, undecided = flag & _IS_PADDING == 0, flag & _UNDECIDED != 0
@@ -119,6 +119,11 @@ def _compare(
         better += known & (far_after < far_before)
         worse += known & (far_after > far_before)
         changed_undecided += differs & undecided
+        revived += known & (far_before >= FATAL) & (far_after < FATAL)
+        far_better += known & (far_after + 1 < far_before >> 1)
+        had_wrong_sign, has_wrong_sign = old * want[i] < 0, new * want[i] < 0
+        signs_lost += known & has_wrong_sign & (not had_wrong_sign)
+        signs_regained += known & had_wrong_sign & (not has_wrong_sign)
         steps[0, i] = far_before if far_before < FATAL else -1
         steps[2, i] = np.sign(far_before - far_after) if known else 0
         steps[1, i] = far_after if differs & is_wrong & (far_after < FATAL) else -1
@@ -128,7 +133,7 @@ def _compare(
         kind = _FIXED if mended else (_BROKEN if spoilt else kind)
         kinds[i] = kind if is_output else _NO_OUTPUT
     counts = compared, changed, fixed, broken, still_wrong, changed_and_wrong, became_fatal, better, worse
-    return *counts, changed_undecided
+    return *counts, changed_undecided, revived, far_better, signs_lost, signs_regained
 
 
 @jit
@@ -171,17 +176,26 @@ def find_changes(
     luck, most_steps = luck or Luck(), steps[:2].max(axis=1, initial=-1).tolist()
     broken = kinds == _BROKEN
     lucky = yardstick.at_ties(side, np.flatnonzero(broken & (steps[1] == tolerance + 1)))
+    if luck.reorders:
+        steps[1, lucky] = -1
     if luck.reach is not None:
         within = (steps[1] >= 0) & (steps[1] <= 2 * luck.reach)
         lucky = np.union1d(lucky, np.flatnonzero(broken & within))
         steps[1, within] = -1
+    if Changes(*totals).mended:
+        # These had no finite error before, so the old errors of the others are no measure of theirs.
+        mended = np.flatnonzero((steps[0] < 0) & (steps[1] >= 0))
+        steps[1, yardstick.half_right(side + 1, mended)] = -1
+    redefined = steps[2, luck.redefined]
     changes = Changes._make(
         (
             *totals,
             lucky.size,
             luck.departed,
             Changes(*totals).changed * luck.narrows,
-            *yardstick.row_shifts(steps[2], luck),
+            int(np.sum(redefined > 0)),
+            int(np.sum(redefined < 0)),
+            *yardstick.row_shifts(steps[2], luck.sharing),
             *most_steps,
             *chain(*zip(*(yardstick.maxima(side + own, steps[own]) for own in (0, 1)), strict=True)),
         )

@@ -14,6 +14,7 @@ from precisionlab.formats.format import FORMATS, FP32, Array, dtype_name
 from precisionlab.program.kernel import Kernel
 from precisionlab.run.job import Job
 from precisionlab.tools.verify.changes import Witness
+from precisionlab.tools.verify.verdict import Changes
 
 SIDES = ("Before", "After")
 _MOST_LISTED = 8
@@ -60,6 +61,21 @@ def side_notes(before: Any, after: Any) -> Iterator[str]:
         and (before.label, before.advice) == (after.label, after.advice)
     ):
         yield "Both sides are the same code with the same options, so their agreement proves nothing."
+
+
+def trade_notes(verdict: str, changes: Changes) -> Iterator[str]:
+    """What a change gains or loses beside its verdict."""
+    if changes.mended and not changes.became_fatal and verdict in ("regressed", "equivalent"):
+        yield (
+            f"The change mends {changes.mended:,} output(s), and leaves changed ones up to "
+            f"{changes.most_steps_changed_and_wrong:,} step(s) off. If that is a fair price, give it as the "
+            "tolerance."
+        )
+    if changes.redefined_worse and verdict in ("improved", "equivalent"):
+        yield (
+            f"Even in real arithmetic, the two sides compute other values, and {changes.redefined_worse:,} "
+            "of those outputs got worse. Check that this is meant."
+        )
 
 
 def division_notes(job: Job, witnesses: Sequence[Witness]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from precisionlab.scoring.display import figures_table, plot_before_after, with_
 from precisionlab.scoring.figures import values_of
 from precisionlab.scoring.result import ByOutput, Result
 from precisionlab.tools.verify.changes import REGIONS, Findings
+from precisionlab.tools.verify.notes import trade_notes
 from precisionlab.tools.verify.reach import Reach
 from precisionlab.tools.verify.verdict import Changes, judge
 from precisionlab.views.markdown import as_markdown
@@ -90,6 +91,7 @@ class Verification(Shown):
             notes.append("No output was wrong before, so these inputs reproduce no fault.")
         if not self.after.setup.elementwise and self.count < 30 and self.changed and not self.is_mask:
             notes.append("With so few outputs, luck can decide the verdict. Give more rows.")
+        notes += trade_notes(self.verdict, self._findings.changes)
         if self.undecided:
             notes.append(f"The reference could not decide {self.undecided:,} of the changed outputs.")
         old, new = self.before.caveats, self.after.caveats

@@ -10,6 +10,7 @@ from precisionlab.core.errors import LabError
 from precisionlab.core.interrupts import interruptible
 from precisionlab.formats.format import FormatLike
 from precisionlab.run import subjects
+from precisionlab.run.layouts import Stream
 from precisionlab.run.loop import reduce_job
 from precisionlab.run.scored import ScoredBlock
 from precisionlab.run.summaries import Partial, Summaries
@@ -17,7 +18,7 @@ from precisionlab.run.tasks import merged_by_key
 from precisionlab.scoring.result import is_mask
 from precisionlab.tools.sweep import sole_or_all
 from precisionlab.tools.verify.changes import Findings, find_changes
-from precisionlab.tools.verify.luck import FewSums, may_be_luck
+from precisionlab.tools.verify.luck import TwoKernels
 from precisionlab.tools.verify.models import Model, models_of, sides_under
 from precisionlab.tools.verify.notes import (
     describe_inputs,
@@ -62,13 +63,15 @@ def verify(
     pairs = zip(*(sides_under(job, subject, models) for subject in job.subjects), strict=True)
     runs = [side for pair in pairs for side in pair]
 
-    def compare(few_sums: FewSums | None) -> _Outcome:
-        comparer = partial(_Comparer, int(tolerance), subjects.label_of(job.reference), few_sums)
+    def compare(kernels: TwoKernels | None) -> _Outcome:
+        comparer = partial(_Comparer, int(tolerance), subjects.label_of(job.reference), kernels)
         return reduce_job(job, comparer, runs, threads=threads, progress=progress, client=client)
 
     total = compare(None)
-    if any(may_be_luck(own.changes) for own in total.findings.values()) and (few_sums := FewSums.of(job)):
-        total = compare(few_sums)
+    changed = [own.changes for own in total.findings.values() if own.changes.changed]
+    kernels, elementwise = TwoKernels.of(job) if changed else None, isinstance(job.layout, Stream)
+    if kernels and any(kernels.may_overrule(own, tolerance, elementwise=elementwise) for own in changed):
+        total = compare(kernels)
     old, new = job.results(total.before, job.subjects[0]), job.results(total.after, job.subjects[1])
     notes = [*side_notes(*sides), *notes]
     scope, reach = describe_inputs(job), Reach.of(job)
@@ -109,8 +112,8 @@ class _Outcome:
 class _Comparer:
     """The reducer. Its sides are `before` and `after` under each model in turn."""
 
-    def __init__(self, tolerance: int, reference: str, few_sums: FewSums | None) -> None:
-        self._reference, self._few_sums = reference, few_sums
+    def __init__(self, tolerance: int, reference: str, kernels: TwoKernels | None) -> None:
+        self._reference, self._kernels = reference, kernels
         self._tolerance, self._summaries = tolerance, (Summaries(0), Summaries(1))
         self._findings: dict[tuple[str, int], Findings] = {}
 
@@ -129,8 +132,8 @@ class _Comparer:
             tolerance = 0 if is_mask(after.name, self._reference) else self._tolerance
             yardstick, found = Yardstick(output), dict[tuple[int, ...], Findings]()
             luck = None
-            if self._few_sums and after.is_float:
-                luck = self._few_sums.luck(scored, name, yardstick, tolerance)
+            if self._kernels and after.is_float:
+                luck = self._kernels.luck(scored, name, yardstick, tolerance)
             for place in range(len(scored.sides) // 2):
                 pair = tuple(map(id, scored.sides[2 * place : 2 * place + 2]))
                 if pair not in found:

@@ -27,9 +27,9 @@ FEW = 256
 FEW_FOR_RARE_FAULTS = 4096
 """Among fewer outputs, a rare fault may touch none that is large enough to stand out."""
 _LEAST_ROWS = 8
-# How many times the largest like error before is far more: by size of result, the same where errors in
-# shaped work cancel, and by column.
-_BY_SIZE, _BY_SIZE_IN_ROWS, _BY_COLUMN = 8, 256, 32
+# How many times the largest like error before is far more: by size of result, and by column. The loose factor
+# is for shaped work that cancels, and for a guard against overflow, which costs small results some steps.
+_BY_SIZE, _BY_COLUMN, _LOOSE = 8, 32, 256
 
 
 class Changes(NamedTuple):
@@ -47,15 +47,24 @@ class Changes(NamedTuple):
     worse: int = 0
     changed_undecided: int = 0
     """Changed where the reference could not tell what is right."""
+    mended: int = 0
+    """Were undefined or wrongly non-finite, and no longer are."""
+    far_better: int = 0
+    """The error in steps fell by over half, and by over two."""
+    signs_lost: int = 0
+    signs_regained: int = 0
     broken_by_luck: int = 0
     """Flipped at a tie, or about as far off as another order of the old sums puts them."""
     departed: int = 0
     """Those where the new code is off even in real arithmetic. Like the next, counted only among few sums."""
     narrowed: int = 0
     """Changed, where the new code computes in a narrower format than the old did anywhere."""
+    redefined_better: int = 0
+    redefined_worse: int = 0
+    """Among the outputs whose error differs between the two sides even in real arithmetic."""
     rows_moved: int = 0
     row_squares: int = 0
-    """In shaped work, the sum over rows of (better - worse)^2."""
+    """In shaped work, the sum of (better - worse)^2 over rows, or over other groups that share a sum."""
     most_steps_before: int = -1
     """-1 where no output had a finite error, like the next."""
     most_steps_changed_and_wrong: int = -1
@@ -92,22 +101,34 @@ def sign_test(first: int, second: int) -> float:
     return min(2 * tail, 1.0)
 
 
-def _chance(changes: Changes) -> float:
-    """The outputs of a row may move together, with one shared sum. So the rows must show the shift too."""
+def is_shift(fewer: int, more: int) -> bool:
+    return more > fewer and sign_test(fewer, more) < SIGNIFICANCE
+
+
+def _may_move_together(changes: Changes) -> bool:
+    """Whether a shift may be the luck of a few sums, each of which moves all the outputs of its row."""
     better, worse, rows = changes.better, changes.worse, changes.rows_moved
-    if rows < 2:
-        return 1.0 if rows else sign_test(better, worse)
+    if not rows or 2 * changes.far_better > better + worse:
+        return False
+    if rows == 1:
+        return True
     # Student's t on each row's gain, whose variance is at least that of independent outputs.
     variance = max((rows * changes.row_squares - (better - worse) ** 2) / (rows - 1), better + worse)
     freedom = min(rows - 1, 1000)
     share = freedom / (freedom + (better - worse) ** 2 / variance)
     with MPMATH_LOCK:
-        by_rows = float(mpmath.betainc(freedom / 2, 0.5, 0, share, regularized=True))
-    return max(by_rows, sign_test(better, worse))
+        return float(mpmath.betainc(freedom / 2, 0.5, 0, share, regularized=True)) >= SIGNIFICANCE
 
 
 def judge(changes: Changes, *, elementwise: bool = True) -> tuple[str, str]:
     """The first verdict that applies, and why."""
+    verdict, reason = _first_verdict(changes, elementwise)
+    if changes.mended and verdict != "fixed":
+        reason += f"; {changes.mended:,} output(s) are no longer undefined or wrongly non-finite"
+    return verdict, reason
+
+
+def _first_verdict(changes: Changes, elementwise: bool) -> tuple[str, str]:
     if not changes.changed:
         verdict = "bit-identical"
     elif cause := _harm_in_the_code(changes):
@@ -116,13 +137,37 @@ def judge(changes: Changes, *, elementwise: bool = True) -> tuple[str, str]:
         verdict = "fixed"
     elif cause := _harm(changes, elementwise):
         return "regressed", cause
-    elif _chance(changes) >= SIGNIFICANCE:
-        verdict = "equivalent"
-    elif changes.worse > changes.better:
-        return "regressed", "the changed outputs got worse more often than chance allows"
     else:
-        verdict = "improved"
+        return _by_chance(changes, elementwise)
     return verdict, VERDICTS[verdict]
+
+
+def _by_chance(changes: Changes, elementwise: bool) -> tuple[str, str]:
+    better, worse = changes.better, changes.worse
+    shifted = is_shift(*sorted((better, worse)))
+    by_luck = shifted and _may_move_together(changes)
+    if shifted and not by_luck and worse > better:
+        return "regressed", "the changed outputs got worse more often than chance allows"
+    # A fault in some outputs is outvoted by the many others, so those are also counted apart.
+    if _redefined_stand_out(changes):
+        return "regressed", (
+            f"where the new code computes other values even in real arithmetic, {changes.redefined_worse:,} "
+            f"outputs got worse and {changes.redefined_better:,} better"
+        )
+    if elementwise and is_shift(changes.signs_regained, changes.signs_lost):
+        return "regressed", f"{changes.signs_lost:,} outputs now have the wrong sign"
+    if by_luck:
+        way = "better" if better > worse else "worse"
+        return "equivalent", f"more outputs got {way}, but they share too few sums to rule out luck"
+    verdict = "improved" if shifted else "equivalent"
+    return verdict, VERDICTS[verdict]
+
+
+def _redefined_stand_out(changes: Changes) -> bool:
+    """Whether they got worse beyond chance, or a quarter of them did where nearly all outputs got better."""
+    better, worse = changes.redefined_better, changes.redefined_worse
+    lag_behind = is_shift(0, worse) and 3 * worse > better and 15 * changes.worse < changes.better
+    return lag_behind or is_shift(better, worse)
 
 
 def _harm_in_the_code(changes: Changes) -> str | None:
@@ -163,15 +208,11 @@ def _outlier_by_size(changes: Changes, unlucky: set[int], elementwise: bool) -> 
     """Results that cancel have huge errors in steps. Toward larger results they count in absolute terms."""
     before, after = changes.steps_before, changes.steps_changed_and_wrong
     steady = elementwise or (changes.compared >= FEW and not _cancels(before))
-    from_smaller = -1.0
+    factor, from_smaller = _BY_SIZE if steady and not changes.mended else _LOOSE, -1.0
     for binade in range(BINADES):
         from_smaller = max(from_smaller / 2, before[binade])
         old, new = max(from_smaller, *before[binade:]), after[binade]
-        if (
-            binade not in unlucky
-            and new > (_BY_SIZE if steady else _BY_SIZE_IN_ROWS) * max(old, 1)
-            and old >= 0
-        ):
+        if binade not in unlucky and old >= 0 and new > factor * max(old, 1):
             return (
                 f"a changed output is {new:,.0f} steps off, and one of its size was at most {old:,.0f} before"
             )
@@ -183,7 +224,7 @@ def _outlier_by_column(changes: Changes) -> str | None:
     before, after = changes.columns_before, changes.columns_changed_and_wrong
     if changes.compared >= _LEAST_ROWS * len(before):
         for column, (old, new) in enumerate(zip(before, after, strict=True)):
-            if new > _BY_COLUMN * old > 0:
+            if new > (_LOOSE if changes.mended else _BY_COLUMN) * old > 0:
                 return f"in column {column:,}, the largest error is {new / old:,.0f} times what it was"
     return None
 

@@ -2,12 +2,14 @@
 
 import math
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from precisionlab.core.compiler import inline, jit
 from precisionlab.formats import integers
+from precisionlab.formats.arrays import Shape
 from precisionlab.formats.bits import to_float64
 from precisionlab.formats.format import INT64, Array, Grid
 from precisionlab.formats.rounding import round_values
@@ -26,12 +28,16 @@ _HARDLY = 2.0**-7
 
 
 class Luck(NamedTuple):
-    """What is known of an output of a kernel with few sums."""
+    """What the code of two kernels says of an output."""
 
     reach: Array | None = None
     """Where only the order of sums has changed: each output's most steps in other orders of the old ones."""
-    rows: Literal["one", "apart"] | None = None
-    """`one`: a vector's outputs share a sum. `apart`: the change is no reordering, so each output counts."""
+    sharing: int | None = None
+    """How many outputs share a sum, if not a row. 0 where the change is no reordering, so each one counts."""
+    redefined: Array | slice = slice(0)
+    """The places of the outputs whose error differs between the two sides even in real arithmetic."""
+    reorders: bool = False
+    """The two run the same instructions and compute the same function."""
     departed: int = 0
     """As in Changes."""
     narrows: bool = False
@@ -80,6 +86,10 @@ class Yardstick:
             sizes = scored.sizes(want, undecided)
             self._groups = np.where(sizes == 0, np.uint8(_ZERO_ROW), self._groups)
             self._sizes = np.where(sizes == 0, 1, sizes)
+
+    @cached_property
+    def exact(self) -> Array:
+        return self._scored.enclosure.middles()
 
     def _decide_clear_breaks(self, places: Array) -> None:
         """At a tie, an output that leaves both neighbours is broken, whichever of them is right."""
@@ -148,11 +158,41 @@ class Yardstick:
         before, after = (self._relative_errors(own, places) for own in (side, side + 1))
         return np.asarray(places[after < before + _HARDLY * 2.0**-self._format.fraction_bits])
 
-    def row_shifts(self, gains: Array, luck: Luck) -> tuple[int, int]:
+    def half_right(self, side: int, places: Array) -> Array:
+        """Those of these outputs that have half of their bits right, at their own size or their row's."""
+        places = places[(self._groups[places] != _ZERO_ROW) & self._format.is_float]
+        if not places.size:
+            return np.asarray(places)
+        errors = abs(to_float64(self._scored.sides[side].values[places]) - self.want[places])
+        near = errors <= self._scales(places) * 2.0 ** -(self._format.fraction_bits // 2)
+        return np.asarray(places[near | (errors < 2.0**self._format.emin)])
+
+    def differ(self, first: Array, second: Array, share: float) -> bool:
+        """Whether two sets of values lie farther apart anywhere than this share of the output or its row."""
+        with np.errstate(invalid="ignore"):
+            return bool((abs(first - second) > self._scales(slice(None)) * share).any())
+
+    def _scales(self, places: Array | slice) -> Array:
+        return np.asarray(np.maximum(abs(self.want[places]), abs(self._sizes[places])))
+
+    def row_shifts(self, gains: Array, sharing: int | None) -> tuple[int, int]:
         """`rows_moved` and `row_squares` of Changes, from 1 for each better output and -1 for each worse."""
-        shape = self._scored.shape
-        has_rows = len(shape) > 1 and self._row_length and shape[-1] != 1  # unlike one sum of each row
-        if luck.rows == "apart" or not (has_rows or luck.rows == "one"):
+        shape, length = self._scored.shape, self._row_length
+        if not length or sharing == 0:
             return 0, 0
-        rows = gains.reshape(-1, self._row_length)
-        return int(rows.any(axis=1).sum()), int(np.square(rows.sum(axis=1)).sum())
+        has_rows = len(shape) > 1 and shape[-1] != 1  # unlike one sum of each row
+        ways = [(gains.reshape(-1, length), (1,))] * has_rows
+        if sharing and sharing > 1 and gains.size % sharing == 0:
+            # The outputs of a sum lie side by side, or along some axes. Take the way that moves them most.
+            ways.append((gains.reshape(-1, sharing), (1,)))
+            ways += [(gains.reshape(shape), axes) for axes in _axes_holding(shape, sharing)]
+        found = ((int(np.square(own.sum(axes)).sum()), int(np.sum(own.any(axes)))) for own, axes in ways)
+        squares, moved = max(found, default=(0, 0))
+        return moved, squares
+
+
+def _axes_holding(shape: Shape, count: int) -> list[Any]:
+    """Each set of axes that spans so many elements."""
+    long = [axis for axis, length in enumerate(shape) if length > 1]
+    sets = (axes for size in range(1, len(long)) for axes in combinations(long, size))
+    return [axes for axes in sets if math.prod(shape[axis] for axis in axes) == count]
