@@ -77,8 +77,11 @@ class Plan:
         self._stages: dict[int, _Stage] = {}
         for stage in Planner(program, bits.records, marked).stages():
             steps = [program[number] for number in stage.members.keys() & program.steps.keys()]
-            is_one_loop = len(steps) < 2 and not any(instr.kind == "reduce" for instr in steps)
-            if is_one_loop or stage.rows * stage.widest < _FEWEST_ELEMENTS:
+            # A lone cast is one loop over memory already.
+            if [instr.op for instr in steps] in (
+                [],
+                ["cast"],
+            ) or stage.rows * stage.widest < _FEWEST_ELEMENTS:
                 continue
             results = sorted({max(stage.members), *outputs & stage.members.keys()})
             try:

@@ -79,6 +79,9 @@ class Exhaustive(InputSet):
     def block(self, start: int, stop: int, formats: Formats) -> tuple[Array, ...]:
         """The last operand varies fastest."""
         operands, period = [], 1
+        first = self._ranks(formats[0]).start + start - (1 << (formats[0].width - 1))
+        if formats == (FP32,) and (self.lo is not None or self.hi is not None) and first >= 0:
+            return (from_bits(np.arange(first, first + stop - start, dtype=np.uint32), FP32),)  # all positive
         for format in reversed(formats):
             ranks = _counting(self._ranks(format), period, start, stop, format.width)
             bounded = self.lo is not None or self.hi is not None

@@ -179,15 +179,26 @@ def to_interval(a: Rough) -> Interval:
     return pick((abs(a[0]) < HUGE) & (a[1] < HUGE), ends, (-INF, INF))
 
 
-@inline
-def conclusion(a: Rough) -> Interval:
-    """An interval, which is unknown where the interval tier may do better.
+@jit
+def conclusions(middle: Array, radius: Array, ceiling: Array, lo: Array, hi: Array) -> None:
+    """Intervals, for values whose magnitude is strictly under the ceiling's, unless their radius is zero.
 
-    That is where it holds a multiple of 1/16 of an fp32 step, as every format's values, ties and histogram
-    edges are.
+    One is left unknown where the interval tier may do better. That is where it holds a multiple of 1/16 of an
+    fp32 step, as every format's values, ties and histogram edges are.
     """
-    lo, hi = a[0] - _reach(a), a[0] + _reach(a)
-    return pick(((bits64(lo) ^ bits64(hi)) & -(1 << 25) == 0) & (abs(hi) < HUGE), (lo, hi), (-INF, INF))
+    for i in range(lo.size):
+        size, reach = abs(middle[i]), _reach((middle[i], radius[i]))
+        near, far = size - reach, at_most(size + reach, abs(ceiling[i]))
+        # The far end is open, so it may lie on such a multiple.
+        known = ((bits64(near) ^ (bits64(far) - (near < far))) & -(1 << 25) == 0) & (far < HUGE)
+        ends = pick(bits64(middle[i]) < 0, (-far, -near), (near, far))
+        lo[i], hi[i] = pick(known, ends, (-INF, INF))
+
+
+@jit
+def share_of(middle: Array, share: float, radius: Array) -> None:
+    for i in range(radius.size):
+        radius[i] = abs(middle[i]) * share
 
 
 @jit
@@ -271,4 +282,4 @@ LOOPS = {
 }
 """Each takes a midpoint and a radius for each operand, and then for the result."""
 
-from_intervals, to_intervals, conclusions = map(_unary_loop, (from_interval, to_interval, conclusion))
+from_intervals, to_intervals = _unary_loop(from_interval), _unary_loop(to_interval)

@@ -14,9 +14,10 @@ from precisionlab.core.tiles import Driver, NotTiled, Tile
 from precisionlab.formats.format import Array
 from precisionlab.program.program import Program, is_data
 from precisionlab.program.rows import Planner, RowStage
-from precisionlab.reference import rough, stages
-from precisionlab.reference.loops import Bounds, filled, in_float64
-from precisionlab.reference.tile_tiers import OPS, Intervals, Midpoints
+from precisionlab.reference import stages
+from precisionlab.reference.interval_tiles import OPS, Intervals
+from precisionlab.reference.loops import Bounds, in_float64
+from precisionlab.reference.midpoints import Midpoints
 
 _TILE, _ROW_TILE = 512, 2048
 
@@ -44,8 +45,8 @@ class TiledStage:
         return Tile.driver(in_float64((lo, hi)))
 
     def _rough(self) -> Driver:
-        value = self._stage.record(Midpoints(self._arithmetic), self._tile)[self._root]
-        return Tile.driver(filled(rough.conclusions, *value))
+        arithmetic = Midpoints(self._arithmetic)
+        return Tile.driver(arithmetic.conclusion(self._stage.record(arithmetic, self._tile)[self._root]))
 
     def inputs(self, values: Mapping[int, Sequence[Array]]) -> list[Array]:
         """`values` has each leaf's data, or its two ends."""

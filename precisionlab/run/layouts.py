@@ -88,7 +88,7 @@ class Stream:
         self.source, self.reference = source, reference
         self.shape, self.formats, self.size = shape, formats, math.prod(shape)
         self.large, self._fitted = self.size >= LARGE, dict[Program, tuple[int, Program]]()
-        self.block_length = BLOCK
+        self.block_length, self._fewest_blocks = BLOCK, 4
         self._formulas: dict[str, Callable[[Sequence[Array]], Enclosure]]
         if isinstance(reference, Program):
             real = real_form(reference)
@@ -100,13 +100,19 @@ class Stream:
         self.shapes = dict.fromkeys(self._formulas, shape)
         """Of each of the reference's whole outputs."""
 
-    def lengthen_blocks(self) -> None:
-        """For a tool that only counts. It holds no bounds whole, and each block costs time in Python."""
+    def lengthen(self, threads: int | None) -> None:
+        """For a tool that only counts. It holds no bounds whole, and blocks and tasks cost time in Python.
+
+        Without `threads` the tasks stay as they are, as resume files name them.
+        """
         if self.large and isinstance(self.reference, Program):
             self.block_length = 4 * BLOCK
+            self._fewest_blocks = (
+                4 * min(max(self.size // (self.block_length * threads), 1), 4) if threads else 4
+            )
 
     def tasks(self) -> Iterator[tuple[int, int]]:
-        return _ranges(0, self.size, BLOCK * min(max(self.size // (8 * BLOCK), 4), 64))
+        return _ranges(0, self.size, BLOCK * min(max(self.size // (8 * BLOCK), self._fewest_blocks), 64))
 
     def blocks(self, start: int, stop: int) -> Iterator[Block]:
         for first, last in _ranges(start, stop, self.block_length):

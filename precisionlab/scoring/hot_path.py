@@ -79,7 +79,6 @@ class _Tile(NamedTuple):
     words: Array
     """What it adds to its cell. The top two bits are its region, as the norms read it."""
     sixteenths: Array
-    """Likewise negative."""
     keys: Array
     places: Array
     """Its cell."""
@@ -94,27 +93,30 @@ class Scratch(NamedTuple):
     tile: _Tile
     gated: Array
     room: Array
-    """For the norms."""
+    """Two rows of float64."""
+    skips: Array
 
 
 def new_scratch() -> Scratch:
     kinds = np.float32, np.int64, np.int64, np.int32, np.uint16, np.uint32
     tile = _Tile(*(aligned(_TILE + 32, kind) for kind in kinds))
     cells, sixteenths, gates = (np.zeros(size, np.int64) for size in (_CELLS + 1, _CELLS + 1, KEYS))
-    return Scratch(
-        cells,
-        sixteenths,
-        gates,
-        tile,
-        np.empty(_TILE, np.int64),
-        aligned(2 * _TILE + 64, np.float64).reshape(2, -1),
-    )
+    room = aligned(2 * _TILE + 64, np.float64).reshape(2, -1)
+    return Scratch(cells, sixteenths, gates, tile, np.empty(_TILE, np.int64), room, np.zeros(1, np.int64))
+
+
+@inline
+def _split_errors(count: int, tile: _Tile) -> None:
+    errors, words, sixteenths = tile.errors, tile.words, tile.sixteenths
+    for i in range(count):
+        words[i], sixteenths[i] = errors[i] & _LOW | _ONE, errors[i] >> _LOW_BITS & 0xFFFFFFF
 
 
 @jit
 def _measure_tile(got: Array, lo: Array, hi: Array, grid: Grid, to: _Tile) -> None:
     least_binade, to_shifter = power_of_two(grid.emin), power_of_two(52 - grid.fraction_bits)
     to_scale = (2046 + grid.fraction_bits + ULP_FRACTION_BITS) << 52
+    overflows = grid.largest + power_of_two(exponent_of(grid.largest) - grid.fraction_bits - 1)
     want, errors = to.want, to.errors
     for i in range(got.size):
         # With the lower end's sign taken off all three, the nearer end is negative unless both have it.
@@ -133,22 +135,9 @@ def _measure_tile(got: Array, lo: Array, hi: Array, grid: Grid, to: _Tile) -> No
         narrow = (far - near) * scale <= ULP_TOLERANCE * at_least(error, _UNIT)
         left = 0 if settled & narrow & (error < _LARGEST_ERROR) else -1
         errors[i] = bits64(np.ceil(error) + _BIAS) | left
-        want[i] = float64_of(bits64((near + shifter) - shifter) | sign | left)
-    words, sixteenths = to.words, to.sixteenths
-    for i in range(got.size):
-        words[i], sixteenths[i] = errors[i] & (_SIGN | _LOW) | _ONE, errors[i] >> _LOW_BITS & 0x8FFFFFFF
-
-
-@jit
-def _mark_nonfinite(got: Array, lo: Array, hi: Array, grid: Grid, to: _Tile) -> None:
-    overflows = grid.largest + power_of_two(exponent_of(grid.largest) - grid.fraction_bits - 1)
-    want, words = to.want, to.words
-    for i in range(got.size):
-        y = np.float64(got[i])
-        beyond = ((lo[i] > overflows) & (y == grid.overflow)) | ((hi[i] < -overflows) & (y == -grid.overflow))
-        right = beyond | ((y != y) & (lo[i] != lo[i]))
-        want[i] = np.inf if right else np.float64(want[i])
-        words[i] = _ONE if right else words[i]
+        c = float64_of(bits64((near + shifter) - shifter) | sign | left)
+        want[i] = np.inf if ((near > overflows) & (y == grid.overflow)) | ((y != y) & (near != near)) else c
+    _split_errors(got.size, to)
 
 
 @inline
@@ -164,34 +153,35 @@ def _kind(sixteenths: int, wrong: bool) -> int:
 
 
 @jit
-def _sort_plain(got: Array, grid: Grid, to: _Tile) -> int:
-    """Each element's cell, unless the tile holds something subnormal or special. Returns what it holds."""
-    want, sixteenths, keys, places = to.want, to.sixteenths, to.keys, to.places
-    differing, all_keys, most, least, largest, any_left = (
-        u32(0),
-        u32(0),
-        i32(0),
-        u32(0x7FFFFFFF),
-        u32(0),
-        i32(0),
-    )
+def _measure_plain(got: Array, lo: Array, hi: Array, to: _Tile) -> bool:
+    """For fp32, if each y is in the binade of its x, and each is certain. Returns whether that is so."""
+    want, errors, to_scale = to.want, to.errors, (2046 + 23 + ULP_FRACTION_BITS) << 52
+    other_binade, too_wide, unrounded = 0, 0, u32(0)
     for i in range(got.size):
-        y, c, key, left = bits32(got[i]), bits32(want[i]), u32(keys[i]), i32(sixteenths[i] >> 31)
-        place = i32(i32(i32(_kind(sixteenths[i], y != c)) * i32(_ROWS)) + i32(key >> 1))
-        places[i], any_left = (i32(_CELLS) if left else place), i32(any_left | sixteenths[i])
-        differing, most = u32(differing | u32(u32(y ^ c) & u32(~left))), max(most, sixteenths[i])
-        least, largest = min(least, u32(u32(c & 0x7FFFFFFF) - u32(y == c))), max(largest, u32(y & 0x7FFFFFFF))
-        all_keys = u32(all_keys | key)
-    subnormal = (all_keys & 1 != 0) | (least < bits32(np.float32(grid.subnormal_below)))
-    holds = (
-        _LARGE * (most > LINEAR_BINS) + _OTHER_BINADE * (differing >> 23 != 0) + _INEXACT * (differing != 0)
-    )
-    return int(
-        holds
-        + _LEFT * (any_left < 0)
-        + _SUBNORMAL * subnormal
-        + _SPECIAL * (not largest <= bits32(np.float32(grid.largest)))
-    )
+        y = np.float64(got[i])
+        scale = float64_of(to_scale - (bits64(y) & _EXPONENT))
+        error = at_least(y - lo[i], hi[i] - y) * scale
+        other_binade |= (bits64(y) ^ bits64(lo[i])) | (bits64(y) ^ bits64(hi[i]))
+        too_wide |= bits64(ULP_TOLERANCE * at_least(error, _UNIT) - (hi[i] - lo[i]) * scale)
+        errors[i], want[i] = bits64(np.ceil(error) + _BIAS), lo[i]
+        unrounded = u32(unrounded | u32(bits32(want[i]) ^ bits32(np.float32(hi[i]))))
+    _split_errors(got.size, to)
+    return bool(other_binade >> 52 == 0 and too_wide >= 0 and unrounded == 0)
+
+
+@jit
+def _sort_plain(got: Array, to: _Tile) -> int:
+    """After that, each element's cell, unless the tile holds something special. Returns what it holds."""
+    want, sixteenths, keys, places = to.want, to.sixteenths, to.keys, to.places
+    differing, special, most = u32(0), u32(0), i32(0)
+    for i in range(got.size):
+        y, c, key = bits32(got[i]), bits32(want[i]), u32(keys[i])
+        places[i] = i32(i32(i32(_kind(sixteenths[i], y != c)) * i32(_ROWS)) + i32(key >> 1))
+        differing, most = u32(differing | u32(y ^ c)), max(most, sixteenths[i])
+        # With 2 added, the exponent fields 254, 255 and 0 are under 3.
+        special = u32(special | u32(key << 31) | u32(u32(u32(u32(y + (2 << 23)) & 0x7F800000) - (3 << 23))))
+    holds = _LARGE * (most > LINEAR_BINS) + _OTHER_BINADE * (differing >> 23 != 0)
+    return int(holds + _INEXACT * (differing != 0) + _SPECIAL * (special >> 31))
 
 
 @jit
@@ -247,17 +237,19 @@ def _add_sixteenths(count: int, tile: _Tile, sums: Array) -> None:
 
 
 @inline
-def _steps(y: float, c: float, grid: Grid) -> int:
-    return int(abs(rank(np.float64(y), grid, None) - rank(np.float64(c), grid, None)))
+def _steps(y: float, c: float, grid: Grid) -> float:
+    return abs(rank(np.float64(y), grid, None) - rank(np.float64(c), grid, None))
 
 
 @jit
-def _note_steps(got: Array, tile: _Tile, grid: Grid, rows: Array) -> None:
+def _note_steps(got: Array, tile: _Tile, grid: Grid, steps: Array, rows: Array) -> None:
     """Only within a binade are the steps the rounded error, whose records the gates catch."""
     want, keys, places = tile.want, tile.keys, tile.places
     for i in range(got.size):
-        if u32(bits32(got[i]) ^ bits32(want[i])) >> 23 and abs(want[i]) < np.inf and places[i] != _CELLS:
-            rows[keys[i], MAX_STEPS] = max(rows[keys[i], MAX_STEPS], _steps(got[i], want[i], grid))
+        steps[i] = _steps(got[i], want[i], grid) if (abs(want[i]) < np.inf) & (places[i] != _CELLS) else 0.0
+    for i in range(got.size):
+        if steps[i] > rows[keys[i], MAX_STEPS]:
+            rows[keys[i], MAX_STEPS] = steps[i]
 
 
 @inline
@@ -347,23 +339,27 @@ def _count_tile(
     left: Array,
 ) -> int:
     """The places of the elements that are left go to `left`. Returns how many they are."""
-    (cells, sixteenths, gates, tile, gated, room), grid, count = scratch, block.grid, lo.size
+    (cells, sixteenths, gates, tile, gated, room, _), grid, count = scratch, block.grid, lo.size
     y, given_keys, keys, places = (
         block.got[first : first + count],
         block.keys[first : first + count],
         tile.keys,
         tile.places,
     )
-    _measure_tile(y, lo, hi, grid, tile)
     for i in range(given_keys.size):
         keys[i] = given_keys[i]
-    if not block.keys.size:  # NaN has the key of an infinity
-        float32_keys(tile.want[:count], np.float32(0), keys)
-    holds = _sort_plain(y, grid, tile)
-    is_plain = holds & (_SUBNORMAL | _SPECIAL) == 0
-    if holds & _SPECIAL:
-        _mark_nonfinite(y, lo, hi, grid, tile)
+    # After a tile that was not plain, the next few are unlikely to be.
+    is_plain = grid.fraction_bits == 23 and scratch.skips[0] == 0 and _measure_plain(y, lo, hi, tile)
+    if is_plain:
+        if not block.keys.size:
+            float32_keys(tile.want[:count], np.float32(0), keys)
+        holds = _sort_plain(y, tile)
+        is_plain = holds & _SPECIAL == 0
     if not is_plain:
+        scratch.skips[0] = (scratch.skips[0] - 1) % 4
+        _measure_tile(y, lo, hi, grid, tile)
+        if not block.keys.size:  # NaN has the key of an infinity
+            float32_keys(tile.want[:count], np.float32(0), keys)
         holds = _sort_any(y, grid, tile)
     found = _add_tile(count, tile, cells, gates, gated)
     if found:
@@ -371,7 +367,7 @@ def _count_tile(
     if holds & _LARGE:
         _add_sixteenths(count, tile, sixteenths)
     if holds & _OTHER_BINADE:
-        _note_steps(y, tile, grid, to.rows)
+        _note_steps(y, tile, grid, room[0], to.rows)
     for flag, region, category in _WITNESSED:
         if holds & flag and not 0 <= to.first_index[region, category] < _index(block, first):
             _note_witnesses(block, first, count, places, to.first_index)

@@ -11,6 +11,7 @@ from precisionlab.run.job import Job
 from precisionlab.run.layouts import Stream
 from precisionlab.run.loop import reduce_job
 from precisionlab.run.resume import journal_of
+from precisionlab.run.runner import thread_count
 from precisionlab.run.summaries import Summaries
 from precisionlab.scoring.result import ByOutput, Result
 
@@ -72,7 +73,7 @@ def run_job(
     progress: bool | None = None,
 ) -> dict[str, Result]:
     if isinstance(job.layout, Stream):
-        job.layout.lengthen_blocks()
+        job.layout.lengthen(thread_count(threads) if resume is None and client is None else None)
     with journal_of(job, resume) as journal:
         resuming: dict[str, Any] = {"earlier": journal.finished, "note": journal.note} if journal else {}
         total = reduce_job(job, Summaries, threads=threads, progress=progress, client=client, **resuming)

@@ -97,10 +97,14 @@ def test_sums(length):
     assert (np.signbit(middle[1]), radius[1], radius[2]) == (True, 0, 0)
 
 
-@pytest.mark.parametrize("loop", [rough.to_intervals, rough.conclusions])
-def test_intervals_are_open_or_points(loop):
+def concluded(middle, radius):
+    return filled(rough.conclusions, middle, radius, np.full_like(middle, np.inf))
+
+
+@pytest.mark.parametrize("convert", [lambda *ball: filled(rough.to_intervals, *ball), concluded])
+def test_intervals_are_open_or_points(convert):
     middle, radius = balls(3)
-    lo, hi = filled(loop, middle, radius)
+    lo, hi = convert(middle, radius)
     for m, r, low, high in zip(map(gmpy2.mpfr, middle), map(gmpy2.mpfr, radius), lo, hi, strict=True):
         assert low < m - r <= m + r < high or (r == 0 and low == m == high)
     assert np.isfinite(lo).mean() > 0.5
@@ -111,9 +115,7 @@ def test_what_is_not_finite_is_never_taken_for_a_number():
     a, b = (part.ravel() for part in np.meshgrid(special, special))
     exact = np.zeros_like(a)
     for name in ROUNDING:
-        lo, hi = filled(
-            rough.conclusions, *filled(rough.LOOPS[name], *[a, exact, b, exact][: 2 + 2 * (name in BINARY)])
-        )
+        lo, hi = concluded(*filled(rough.LOOPS[name], *[a, exact, b, exact][: 2 + 2 * (name in BINARY)]))
         assert ((lo == -np.inf) & (hi == np.inf))[
             ~np.isfinite(a) | (~np.isfinite(b) & (name in BINARY))
         ].all(), name
