@@ -31,11 +31,11 @@ def copysign(unit: Unit, magnitude: Array, sign: Array) -> Array:
 
 
 def neg(unit: Unit, x: Array) -> Array:
-    return copysign(unit, x, ~x)
+    return copysign(unit, x, ~x) if unit.format.tapered else x ^ _sign_bit(unit.format)
 
 
 def absolute(unit: Unit, x: Array) -> Array:
-    return copysign(unit, x, np.zeros_like(x))
+    return copysign(unit, x, np.zeros_like(x)) if unit.format.tapered else x & (_sign_bit(unit.format) - 1)
 
 
 def absolute_with_one_nan(unit: Unit, x: Array) -> Array:

@@ -229,7 +229,7 @@ class Chip(metaclass=_ChipType):
             return Marked(values, marks_after(instr, operands))
 
         if not keep and (large or tiled.is_large(program)):
-            plan = tiled.plan_for(self, program)
+            plan = tiled.plan_for(program, self)
             values = {program.outputs[name]: value for name, value in plan.run(step).items()}
             levels |= plan.levels
         else:

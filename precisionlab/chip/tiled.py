@@ -1,10 +1,8 @@
 """Running a long Program on a chip through the tile driver. No bit depends on that."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,6 +12,7 @@ from precisionlab.formats.arrays import LARGE
 from precisionlab.formats.format import Array
 from precisionlab.program.marks import Marked
 from precisionlab.program.program import Instr, Program
+from precisionlab.program.remembering import remembering
 from precisionlab.program.rows import Leaf, Parts, Planner, RowStage
 
 _TILE = 2048
@@ -65,7 +64,7 @@ class _Stage(NamedTuple):
 class Plan:
     """A Program with its library functions written out, and those stages that gain from the driver."""
 
-    def __init__(self, chip: Any, program: Program) -> None:
+    def __init__(self, program: Program, chip: Any) -> None:
         self.program = program = inlined(program, chip)
         self.levels = {program.evidence}
         marked: set[int] = set()
@@ -137,15 +136,7 @@ class Plan:
             values[number] = Marked(result.reshape(self.program[number].shape))
 
 
-_PLANS: WeakKeyDictionary[Program, dict[Any, Plan]] = WeakKeyDictionary()
-
-
-def plan_for(chip: Any, program: Program) -> Plan:
-    plans = _PLANS.setdefault(program, {})
-    if chip not in plans:
-        # A copy, since a plan that held the Program itself would keep it in the table for ever.
-        plans[chip] = Plan(chip, dataclasses.replace(program))
-    return plans[chip]
+plan_for = remembering(Plan)
 
 
 def is_large(program: Program) -> bool:

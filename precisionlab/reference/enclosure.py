@@ -1,14 +1,12 @@
 """The exact values of one output, enclosed as tightly as a question about them needs."""
 
-import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mpmath
 import numpy as np
 
 from precisionlab.core.errors import LabError
-from precisionlab.core.tiles import NotTiled
 from precisionlab.formats.bits import exact_numbers
 from precisionlab.formats.format import FP64, Array
 from precisionlab.program.program import Instr, Program
@@ -40,8 +38,11 @@ class Enclosure:
         real: Program | None = None,
         inputs: Sequence[Array] = (),
         places: Array | None = None,
+        formula: "Formula | None" = None,
     ) -> None:
         """`places` are those in `real`'s value that the bounds are for; by default all."""
+        self.formula = formula
+        """What made it from `inputs`, and can do so again for a few of them."""
         self.pending = bounds if isinstance(bounds, tiled.Work) else None
         """What gives `lo` and `hi`, until they are first read. A scorer may run it tile by tile."""
         if not isinstance(bounds, tiled.Work):
@@ -177,27 +178,14 @@ class Formula:
             if instr.kind == "input"
         }
         self._stage = Stage(self.real, len(real.instructions) - 1, self._positions)
-        self._tiled: dict[tuple[Any, ...], tiled.TiledStage | None] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A driver holds addresses, which mean nothing to another process."""
-        return Formula, (self.real, self._large)
-
-    def _tiled_for(self, data: Mapping[int, Array]) -> tiled.TiledStage | None:
-        dtypes = {number: array.dtype for number, array in data.items()}
-        if (key := tuple(dtypes.values())) not in self._tiled:
-            stage, found = tiled.last_stage(self.real), None
-            if stage and all(leaf.number in data for leaf in stage.leaves):
-                with contextlib.suppress(NotTiled):
-                    found = tiled.TiledStage(stage, dtypes)
-            self._tiled[key] = found
-        return self._tiled[key]
 
     def __call__(self, operands: Sequence[Array]) -> Enclosure:
         data, size = {number: operands[place] for number, place in self._positions.items()}, operands[0].size
-        if self._large and size and (stage := self._tiled_for(data)):
+        dtypes = tuple((number, array.dtype) for number, array in data.items())
+        stage = tiled.last_stage(self.real, dtypes) if self._large and size else None
+        if stage and stage.leaves <= data.keys():
             inputs = stage.inputs({number: [array] for number, array in data.items()})
-            return Enclosure(tiled.Work(stage, size, inputs), self.real, operands)
+            return Enclosure(tiled.Work(stage, size, inputs), self.real, operands, formula=self)
         leaves = [fast_tier.load(data[leaf]) for leaf in self._stage.leaves]
         return Enclosure(self._stage.run_in_parts(leaves, size), self.real, operands)
 

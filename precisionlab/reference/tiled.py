@@ -13,6 +13,7 @@ import numpy as np
 from precisionlab.core.tiles import Driver, NotTiled, Tile
 from precisionlab.formats.format import Array
 from precisionlab.program.program import Program, is_data
+from precisionlab.program.remembering import remembering
 from precisionlab.program.rows import Planner, RowStage
 from precisionlab.reference import stages
 from precisionlab.reference.interval_tiles import OPS, Intervals
@@ -22,15 +23,10 @@ from precisionlab.reference.midpoints import Midpoints
 _TILE, _ROW_TILE = 512, 2048
 
 
-def last_stage(real: Program) -> RowStage | None:
-    """The rows that lead to the last instruction, if anything is computed in them."""
-    stage = Planner(real, lambda number: real[number].op in OPS).stage(len(real.instructions) - 1)
-    return stage if stage and stage.members.keys() & real.steps.keys() else None
-
-
 class TiledStage:
     def __init__(self, stage: RowStage, dtypes: Mapping[int, np.dtype[Any]]) -> None:
-        """`dtypes` has those of the leaves that are data. Raises NotTiled if the driver cannot read them."""
+        """`dtypes` has those of the inputs. Raises NotTiled if the driver cannot read them."""
+        self.rows, self.leaves = stage.rows, {leaf.number for leaf in stage.leaves}
         self._stage, self._arithmetic = stage, Intervals(dict(dtypes))
         self._root, self._tile = max(stage.members), _TILE if stage.widest == 1 else _ROW_TILE
         self.width = math.prod(stage.program[self._root].shape) // stage.rows
@@ -89,22 +85,31 @@ class Work(NamedTuple):
         return self.stage.bounds(self.rows, self.inputs, places)
 
 
-def work_for(real: Program) -> Work | None:
-    """For a real form with no inputs. The first tier encloses what the last stage reads."""
-    if (stage := last_stage(real)) is None:
-        return None
-    data = {
-        leaf.number: real[leaf.number].attrs["value"] for leaf in stage.leaves if is_data(real[leaf.number])
-    }
-    computed = {leaf.number for leaf in stage.leaves} - data.keys()
-    # The terms of a matmul, for one, must never exist whole.
-    held = (instr for instr in real.instructions if is_data(instr) or instr is real[-1])
-    most = max(math.prod(instr.shape) for instr in held)
-    if any(math.prod(real[number].shape) > most for number in computed):
+@remembering
+def last_stage(real: Program, dtypes: tuple[tuple[int, np.dtype[Any]], ...]) -> TiledStage | None:
+    """The rows that lead to the last instruction, if anything is computed in them.
+
+    `dtypes` pairs the number of each input with its type.
+    """
+    stage = Planner(real, lambda number: real[number].op in OPS).stage(len(real.instructions) - 1)
+    if stage is None or not stage.members.keys() & real.steps.keys():
         return None
     try:
-        tiled = TiledStage(stage, {number: array.dtype for number, array in data.items()})
+        return TiledStage(stage, dict(dtypes))
     except NotTiled:
         return None
+
+
+def work_for(real: Program) -> Work | None:
+    """For a real form with no inputs. The first tier encloses what the last stage reads."""
+    data = {number: instr.attrs["value"] for number, instr in enumerate(real.instructions) if is_data(instr)}
+    bare = real.rewrite(lambda x: x._replace(op="input", kind="input", attrs={}) if is_data(x) else x)
+    if (stage := last_stage(bare, tuple((number, x.dtype) for number, x in data.items()))) is None:
+        return None
+    computed = stage.leaves - data.keys()
+    # The terms of a matmul, for one, must never exist whole.
+    most = max(math.prod(real[number].shape) for number in (*data, -1))
+    if any(math.prod(real[number].shape) > most for number in computed):
+        return None
     values = {**{number: [array] for number, array in data.items()}, **stages.enclose_each(real, computed)}
-    return Work(tiled, stage.rows, tiled.inputs(values))
+    return Work(stage, stage.rows, stage.inputs(values))

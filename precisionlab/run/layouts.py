@@ -146,7 +146,7 @@ class Stream:
         if not streams(program, self.shape):
             raise LabError("the kernel is elementwise on some chips or primitive models, and not on others")
         fitted = program.resized(length)
-        # A chip keeps its plan for as long as it is given the same Program.
+        # A chip finds its plan sooner when it is given the same Program.
         if length == self.block_length and len(self._fitted) < _MOST_KEPT:
             self._fitted[program] = length, fitted
         return fitted

@@ -1,5 +1,6 @@
 """A block of a subject's output, ready to be scored."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,13 @@ class Output(NamedTuple):
     marks: Array | None = None
     indices: Array | None = None
     """Ascending, where they are not consecutive."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Output"]) -> "Output":
+        """Of parts without marks, in the order of their indices."""
+        operands = tuple(map(np.concatenate, zip(*(part.operands for part in parts), strict=True)))
+        indices = np.concatenate([part.all_indices() for part in parts])
+        return cls(np.concatenate([part.values for part in parts]), 0, operands, None, indices)
 
     @property
     def format(self) -> Format:

@@ -12,7 +12,9 @@ from precisionlab.formats.bits import encode, hex_of, to_float64, widen
 from precisionlab.formats.format import INT64, Array, Format, format_of
 from precisionlab.formats.integers import split
 from precisionlab.program.marks import UNDEFINED
-from precisionlab.reference.enclosure import Enclosure, carry_on
+from precisionlab.reference.enclosure import Enclosure, Formula, carry_on
+from precisionlab.reference.loops import Bounds
+from precisionlab.reference.tiled import Work
 from precisionlab.scoring import counting, hot_path
 from precisionlab.scoring.norms import Norms, Squares, norms_of
 from precisionlab.scoring.outputs import Output
@@ -24,6 +26,7 @@ from precisionlab.scoring.statistics import Element, SumsByExponent, Totals
 _UNDEFINED_VALUE = math.pi
 # Unusual elements are scored this many at a time, so that those in doubt can share the sums behind them.
 _SCORING_BATCH = 1 << 20
+_MOST_ASIDE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -98,12 +101,50 @@ class Tally:
         )
         self._digest = 0
         self._elements: dict[int, Element] = {}
+        self._aside: list[tuple[Output, Array]] = []
+        """Elements of earlier blocks that wait to be described, with a mask of those not yet counted."""
+        self._formula: Formula | None = None
 
     def add(self, output: Output, enclosure: Enclosure) -> None:
-        if self._scratch and output.marks is None and output.values.size and _is_plain(output.format):
-            output, enclosure, places = self._count_ordinary(output, enclosure, self._scratch)
-        else:
-            places = self._set_all_aside(output, flat(widen(output.values)))
+        is_hot = self._scratch and output.marks is None and output.values.size and _is_plain(output.format)
+        if not (is_hot and enclosure.pending and enclosure.formula):
+            self._catch_up()
+        if not is_hot:
+            self._score(output, enclosure, self._set_all_aside(output, flat(widen(output.values))))
+            return
+        self._digest += _digest_of(output)
+        left = self._count_ordinary(output, enclosure.pending or (enclosure.lo, enclosure.hi))
+        if enclosure.pending is None:
+            self._score(output, enclosure, left)
+            return
+        newcomers = self._newcomers()
+        worst = output.places_of(newcomers[newcomers >= output.index_at(np.zeros(1, np.int64))])
+        kept = np.insert(left, at := np.searchsorted(left, worst), worst)
+        uncounted = np.insert(np.ones(left.size, np.bool_), at, False)
+        if enclosure.formula is None:
+            self._finish(output.at(kept), enclosure.at(kept), uncounted)
+            return
+        # The later tiers cost the same for a few elements as for thousands, so blocks share a visit.
+        self._aside.append((output.at(kept), uncounted))
+        self._formula = enclosure.formula
+        if sum(mask.size for _, mask in self._aside) >= _MOST_ASIDE:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        aside, self._aside = self._aside, []
+        if aside and self._formula:
+            parts, masks = zip(*aside, strict=True)
+            output = Output.joined(parts)
+            self._finish(output, self._formula(output.operands).whole(), np.concatenate(masks))
+
+    def _finish(self, output: Output, enclosure: Enclosure, uncounted: Array) -> None:
+        """Now the interval tier has seen to what the rough one left unknown."""
+        if (places := np.flatnonzero(uncounted)).size:
+            bounds = enclosure.lo[places], enclosure.hi[places]
+            places = places[self._count_ordinary(output.at(places), bounds, late=True)]
+        self._score(output, enclosure, places)
+
+    def _score(self, output: Output, enclosure: Enclosure, places: Array) -> None:
         for first in range(0, places.size, _SCORING_BATCH):
             batch = places[first : first + _SCORING_BATCH]
             self._count(output.at(batch), score_output(output, enclosure, batch, self._checkpoint))
@@ -122,31 +163,11 @@ class Tally:
             self._digest += int(counting.digest_scattered(rest[rest != 0], ~indices[rest != 0]))
         return places
 
-    def _count_ordinary(
-        self, output: Output, enclosure: Enclosure, scratch: hot_path.Scratch
-    ) -> tuple[Output, Enclosure, Array]:
-        """Count what the hot path can. Returns what is still needed of the block, and the places left."""
-        totals = scratch, self._counters, self._squares
-        self._digest += _digest_of(output)
-        if (work := enclosure.pending) is None:
-            return (
-                output,
-                enclosure,
-                hot_path.count(output, operand_keys(output), (enclosure.lo, enclosure.hi), *totals),
-            )
-        left = hot_path.count(output, operand_keys(output), work, *totals)
-        worst = output.places_of(self._newcomers())
-        kept = np.insert(left, at := np.searchsorted(left, worst), worst)
-        output, enclosure = output.at(kept), enclosure.at(kept)
-        uncounted = np.delete(np.arange(kept.size), at + np.arange(at.size))
-        if not (work.stage.is_rough and left.size):
-            return output, enclosure, uncounted
-        # Now the interval tier has seen to what the rough one left unknown.
-        again, bounds = output.at(uncounted), (enclosure.lo[uncounted], enclosure.hi[uncounted])
-        return (
-            output,
-            enclosure,
-            uncounted[hot_path.count(again, operand_keys(again), bounds, *totals, late=True)],
+    def _count_ordinary(self, output: Output, exact: Bounds | Work, late: bool = False) -> Array:
+        """Count what the hot path can, and return the places left."""
+        assert self._scratch
+        return hot_path.count(
+            output, operand_keys(output), exact, self._scratch, self._counters, self._squares, late
         )
 
     def _count(self, output: Output, scores: Scores) -> None:
@@ -175,6 +196,7 @@ class Tally:
         self._elements = kept | {element.index_: element for element in fresh}
 
     def summary(self) -> Summary:
+        self._catch_up()
         return Summary(self._totals(0), self._totals(1), self._digest % 2**64)
 
     def _totals(self, region: int) -> Totals:

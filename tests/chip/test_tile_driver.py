@@ -19,7 +19,7 @@ def both_ways(kernel, chip, *operands):
     plain = chip.run_program(program, operands)
     with as_large():
         driven = chip.run_program(program, operands)
-        plan = tiled.plan_for(chip, program)
+        plan = tiled.plan_for(program, chip)
     assert driven.evidence == plain.evidence
     for (values, marks), (expected, expected_marks) in zip(
         driven.outputs.values(), plain.outputs.values(), strict=True
