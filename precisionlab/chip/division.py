@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from precisionlab.chip.primitives import divide, divide_ordinary, flushed
+from precisionlab.chip.primitives import divide, divide_ordinary, divider_steps, flushed
 from precisionlab.chip.unit import Unit
 from precisionlab.core.compiler import bits32, float32_of, fma, inline, jit
 from precisionlab.core.tiles import looped
@@ -55,8 +55,13 @@ def _compensated(a: Array, b: Array, mode: int, scaled: bool, out: Array) -> Non
 
 
 @inline
+def _plain_core(a: Any, b: Any, mode: int) -> Any:
+    return divide_ordinary(a, b, divider_steps(mode))
+
+
+@inline
 def _compensated_core(a: Any, b: Any, mode: int) -> Any:
-    return _best_candidate(a, b, divide_ordinary(a, b, mode))
+    return _best_candidate(a, b, _plain_core(a, b, mode))
 
 
 @inline
@@ -131,7 +136,7 @@ def _wide_loop(layout: Any, core: Any) -> Any:
 
 
 _WIDE_COMPENSATED = _wide_loop(_fp32_layout, _compensated_core)
-_WIDE_FP32 = _wide_loop(_fp32_layout, divide_ordinary)
+_WIDE_FP32 = _wide_loop(_fp32_layout, _plain_core)
 _WIDE_FP16 = _wide_loop(_fp16_layout, _plain_core_fp16)
 
 

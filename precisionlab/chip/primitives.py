@@ -48,19 +48,26 @@ def divide(a: Any, b: Any, mode: int, flush: bool) -> Any:
 
 
 @inline
-def divide_ordinary(a: Any, b: Any, mode: int) -> Any:
+def divider_steps(mode: int) -> tuple[Any, Any, Any]:
+    """When the fp32 divider moves a step up, or down, from the nearest quotient; and whether even ones do.
+
+    The first two are distances from it, in steps of 2^-23: the exact quotient is never a whole one away.
+    """
+    # Within 1/16 step of a midpoint, 27 bits round to that midpoint, and the tie then goes to even.
+    reach = 7 / 16 if mode == RATE_MATCHED else 1.0
+    up, down = (0.0 if mode == AWAY else reach), (0.0 if mode == TRUNC else reach)
+    return np.float32(up * 2.0**-23), np.float32(down * 2.0**-23), u32(mode != RATE_MATCHED)
+
+
+@inline
+def divide_ordinary(a: Any, b: Any, steps: tuple[Any, Any, Any]) -> Any:
     """The fp32 divider's code, without float64, for positive operands far from the range's ends."""
     nearest = a / b
     code = bits32(nearest)
     remainder = fma(-nearest, b, a)  # exact
-    if mode == TRUNC:
-        return u32(code - u32(remainder < 0))
-    if mode == AWAY:
-        return u32(code + u32(remainder > 0))
-    # Within 1/16 step of a midpoint, 27 bits round to that midpoint, and the tie then goes to even.
-    reach = float32_of(u32(code & INFINITY)) * np.float32(7 / 16 * 2.0**-23)
-    moves = (fma(reach, b, -abs(remainder)) < 0) & (u32(code & 1) != 0) & (mode == RATE_MATCHED)
-    return (u32(code + u32(1)) if remainder > 0 else u32(code - u32(1))) if moves else code
+    binade, moves = float32_of(u32(code & INFINITY)), u32(u32(code | steps[2]) & 1)
+    up, down = fma(binade * steps[0], b, -remainder), fma(binade * steps[1], b, remainder)
+    return u32(u32(code + u32(u32(bits32(up) >> 31) & moves)) - u32(u32(bits32(down) >> 31) & moves))
 
 
 @inline
@@ -75,21 +82,16 @@ def to_odd(total: float, lost: float) -> float:
     return float64_of(toward_zero | 1) if (lost != 0) & (abs(total) < math.inf) else total
 
 
-@inline
-def _is_extreme(code: Any) -> Any:
-    """Outside 2^-96 to 2^127, where a remainder may underflow or a quotient overflow."""
-    return u32(u32(code - u32(31 << 23)) >= u32(223 << 23))
-
-
 @jit
 def divide_fp32(a: Array, b: Array, mode: int, flush: bool, out: Array) -> None:
-    unusual = u32(0)
+    steps, least, most = divider_steps(mode), u32(INFINITY), u32(0)
     for i in range(out.size):
         x, y = u32(a[i] & MAGNITUDE), u32(b[i] & MAGNITUDE)
-        code = divide_ordinary(float32_of(x), float32_of(y), mode)
+        code = divide_ordinary(float32_of(x), float32_of(y), steps)
         out[i] = code | u32((a[i] ^ b[i]) & SIGN)
-        unusual = u32(unusual | _is_extreme(y) | (u32(_is_extreme(x) | _is_extreme(code)) if x else u32(0)))
-    for i in range(out.size if unusual else 0):
+        least, most = min(least, min(y, min(x, code) if x else y)), max(most, max(max(x, y), code))
+    # Outside 2^-96 to 2^127 a remainder may underflow, or a quotient overflow.
+    for i in range(out.size if least < 31 << 23 or most >= 254 << 23 else 0):
         out[i] = code_of(divide(float32_of(a[i]), float32_of(b[i]), mode, flush))
 
 

@@ -5,7 +5,7 @@ A kernel is traced anew for each job, and planning its tiles takes as long as ru
 
 import copy
 import functools
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -16,23 +16,41 @@ from precisionlab.program.program import Program
 Made = TypeVar("Made")
 
 _MOST_KEPT, _MOST_ELEMENTS = 64, 1 << 12
-_KEYS: WeakKeyDictionary[Program, Hashable] = WeakKeyDictionary()
+_KEYS: WeakKeyDictionary[Program, "_Key | None"] = WeakKeyDictionary()
 
 
-def _elements(thing: Any) -> int:
-    if isinstance(thing, Mapping):
-        return _elements(list(thing.values()))
+def _frozen(thing: Any) -> Hashable:
+    """Raises OverflowError at a large array, which must be neither hashed nor kept alive."""
     if isinstance(thing, tuple | list):
-        return sum(map(_elements, thing))
-    return thing.size if isinstance(thing, np.ndarray) else 0
+        return type(thing), *map(_frozen, thing)
+    if not isinstance(thing, np.ndarray):
+        return repr(thing)  # which tells 0.0 from -0.0, and 1 from 1.0
+    if thing.size > _MOST_ELEMENTS:
+        raise OverflowError
+    return thing.dtype, thing.shape, thing.tobytes()
 
 
-def _key_of(program: Program) -> Hashable:
-    """None for one that holds large arrays, which must be neither hashed nor kept alive."""
+class _Key:
+    """Compares by content, and hashes that only once."""
+
+    def __init__(self, program: Program) -> None:
+        instructions = [(*x[:3], _frozen(list(x.attrs.items())), *x[4:]) for x in program.instructions]
+        self._content = *instructions, *program.outputs.items(), program.requires, program.evidence
+        self._hash = hash(self._content)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Key) and self._content == other._content
+
+
+def _key_of(program: Program) -> _Key | None:
     if program not in _KEYS:
-        is_small = all(_elements(instr.attrs) <= _MOST_ELEMENTS for instr in program.instructions)
-        sites = tuple(instr.site for instr in program.instructions)
-        _KEYS[program] = (program.digest(), sites) if is_small else None
+        try:
+            _KEYS[program] = _Key(program)
+        except OverflowError:
+            _KEYS[program] = None
     return _KEYS[program]
 
 

@@ -85,7 +85,7 @@ def float32_keys(values: Array, subnormal_below: np.float32, keys: Array) -> Non
 def flag_subnormals(values: Array, limit: Any, keys: Array) -> None:
     """`limit` has the type of the values, which keeps the lanes narrow."""
     for i in range(values.size):
-        keys[i] |= np.uint16((abs(values[i]) > np.float32(0)) & (abs(values[i]) < limit))
+        keys[i] |= np.uint32((abs(values[i]) > np.float32(0)) & (abs(values[i]) < limit))
 
 
 @inline

@@ -120,12 +120,12 @@ def _add_squares(values: Array, count: int, largest: float, sums: Array) -> None
 
 @jit
 def add_tile(got: Array, lo: Array, hi: Array, regions: Array, region: int, room: Array, to: Squares) -> None:
-    """Take the elements with this region in the top two bits of `regions`. No enclosure may hold 0."""
+    """Take the elements that have this region. No enclosure may hold 0."""
     errors, values, most_error, most_value = room[0], room[1], 0, 0
     for i in range(got.size):
-        y, mine = np.float64(got[i]), regions[i] >> 62 & 3 == region
+        y, sizes = np.float64(got[i]), -np.int64(regions[i] == np.uint32(region)) & (1 << 63) - 1
         x = y if (lo[i] < y) & (y < hi[i]) else (lo[i] + hi[i]) / 2
-        errors[i], values[i] = (abs(y - x) if mine else 0.0), (abs(x) if mine else 0.0)
+        errors[i], values[i] = float64_of(bits64(y - x) & sizes), float64_of(bits64(x) & sizes)
     for i in range(got.size):
         most_error, most_value = max(most_error, bits64(errors[i])), max(most_value, bits64(values[i]))
     to.largest[region] = max(to.largest[region], float64_of(most_error))

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from precisionlab.formats.arrays import flat
+from precisionlab.formats.bits import widen
 from precisionlab.formats.format import Array, Format, format_of
 from precisionlab.program.marks import PADDING
+from precisionlab.scoring import counting
 
 
 class Output(NamedTuple):
@@ -52,3 +55,15 @@ class Output(NamedTuple):
 
     def places_of(self, indices: Array) -> Array:
         return indices - self.start if self.indices is None else np.searchsorted(self.indices, indices)
+
+
+def operand_keys(output: Output) -> Array | None:
+    """Each element's key (see `counting`) by its operands. None unless the subject is elementwise."""
+    keys = None
+    for operand in output.operands:
+        values, limit = flat(widen(operand)), format_of(operand).smallest_normal
+        if keys is None:
+            keys = counting.keys_of(values, limit)
+        else:
+            counting.flag_subnormals(values, values.dtype.type(limit), keys)
+    return keys

@@ -17,7 +17,7 @@ from precisionlab.reference.loops import Bounds
 from precisionlab.reference.tiled import Work
 from precisionlab.scoring import counting, hot_path
 from precisionlab.scoring.norms import Norms, Squares, norms_of
-from precisionlab.scoring.outputs import Output
+from precisionlab.scoring.outputs import Output, operand_keys
 from precisionlab.scoring.round_trip import RoundTrip
 from precisionlab.scoring.scores import CLASSES, Scores, score
 from precisionlab.scoring.statistics import Element, SumsByExponent, Totals
@@ -55,18 +55,6 @@ class Summary:
         return cls(normal, subnormal, int(data["digest"], 16), RoundTrip.from_data(data.get("round_trip")))
 
 
-def operand_keys(output: Output) -> Array | None:
-    """Each element's key (see `counting`) by its operands. None unless the subject is elementwise."""
-    keys = None
-    for operand in output.operands:
-        values, limit = flat(widen(operand)), format_of(operand).smallest_normal
-        if keys is None:
-            keys = counting.keys_of(values, limit)
-        else:
-            counting.flag_subnormals(values, values.dtype.type(limit), keys)
-    return keys
-
-
 def score_output(
     output: Output,
     enclosure: Enclosure,
@@ -94,7 +82,7 @@ class Tally:
         self, checkpoint: Callable[[], None] = carry_on, *, norms: bool = False, large: bool = False
     ) -> None:
         self._checkpoint, self._counters = checkpoint, counting.new_counters()
-        self._scratch = hot_path.new_scratch() if large else None
+        self._scratch = hot_path.Scratch.new() if large else None
         self._norms, self._squares = (
             [Norms(), Norms()] if norms else None,
             Squares.new(2 if norms and large else 0),
@@ -166,9 +154,7 @@ class Tally:
     def _count_ordinary(self, output: Output, exact: Bounds | Work, late: bool = False) -> Array:
         """Count what the hot path can, and return the places left."""
         assert self._scratch
-        return hot_path.count(
-            output, operand_keys(output), exact, self._scratch, self._counters, self._squares, late
-        )
+        return hot_path.count(output, exact, self._scratch, self._counters, self._squares, late)
 
     def _count(self, output: Output, scores: Scores) -> None:
         keys = operand_keys(output)
@@ -197,6 +183,8 @@ class Tally:
 
     def summary(self) -> Summary:
         self._catch_up()
+        if self._scratch:
+            hot_path.finish(self._scratch, self._counters)
         return Summary(self._totals(0), self._totals(1), self._digest % 2**64)
 
     def _totals(self, region: int) -> Totals:

@@ -16,7 +16,7 @@ from precisionlab.formats.rounding import round_values
 from precisionlab.reference.rounded import round_enclosure
 from precisionlab.run.scored import ScoredOutput
 from precisionlab.scoring.scores import rank
-from precisionlab.scoring.tally import operand_keys
+from precisionlab.scoring.outputs import operand_keys
 from precisionlab.tools.verify.verdict import BINADES, ERROR_GROUPS
 
 FATAL = 1 << 62
