@@ -60,8 +60,13 @@ def _plain_core(a: Any, b: Any, mode: int) -> Any:
 
 
 @inline
-def _compensated_core(a: Any, b: Any, mode: int) -> Any:
-    return _best_candidate(a, b, _plain_core(a, b, mode))
+def _compensated_core(a: Any, b: Any, _mode: int) -> Any:
+    """On significands `_best_candidate` is the nearest quotient, under every model.
+
+    That is one of its three, as the raw one is at most a step off. The residuals of the two quotients around
+    the exact one are exact, and never equal.
+    """
+    return bits32(a / b)
 
 
 @inline

@@ -106,10 +106,8 @@ class Stream:
         Without `threads` the tasks stay as they are, as resume files name them.
         """
         if self.large and isinstance(self.reference, Program):
-            self.block_length = 4 * BLOCK
-            self._fewest_blocks = (
-                4 * min(max(self.size // (self.block_length * threads), 1), 4) if threads else 4
-            )
+            self.block_length = 8 * BLOCK
+            self._fewest_blocks = min(max(self.size // (BLOCK * threads), 4), 32) if threads else 4
 
     def tasks(self) -> Iterator[tuple[int, int]]:
         return _ranges(0, self.size, BLOCK * min(max(self.size // (8 * BLOCK), self._fewest_blocks), 64))

@@ -199,7 +199,9 @@ def _place_tile(block: _Block, first: int, lo: Array, hi: Array, scratch: Scratc
     """Returns 0 for a plain tile, and otherwise how many regions it may hold."""
     y, found, pause, grid = block.got[first : first + lo.size], scratch.found, scratch.pause, block.grid
     for hopeful in range(int(grid.fraction_bits == 23 and pause[0] == 0), -1, -1):
-        if not hopeful:
+        if not hopeful and grid.fraction_bits == 23:
+            placing.measure_fp32(y, lo, hi, found)
+        elif not hopeful:
             placing.measure_any(y, lo, hi, grid, found)
         elif not placing.measure_plain(y, lo, hi, found):
             continue

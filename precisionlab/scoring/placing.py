@@ -26,6 +26,7 @@ ONE = 1 << 51
 
 _SIGN, _EXPONENT = -(1 << 63), 0x7FF << 52
 _SIXTEENTH_BITS = ULP_FRACTION_BITS - 4
+_TO_FP32_SCALE = (2046 + 23 + ULP_FRACTION_BITS) << 52
 _LARGEST_ERROR = 2.0**52 - 2.0**25
 
 # Cells are laid out by region, then kind, then exponent, which keeps the busy ones in the L1 cache.
@@ -53,7 +54,9 @@ class Found(NamedTuple):
 
     @classmethod
     def new(cls) -> "Found":
-        return cls(*(aligned(TILE + 32, kind) for kind in (np.float32, np.int64, np.int32, np.uint32, np.uint32)))
+        return cls(
+            *(aligned(TILE + 32, kind) for kind in (np.float32, np.int64, np.int32, np.uint32, np.uint32))
+        )
 
 
 @inline
@@ -106,11 +109,11 @@ def find_keys(values: Array, subnormal_below: np.float32, keys: Array, hopeful: 
 @jit
 def measure_plain(got: Array, lo: Array, hi: Array, to: Found) -> bool:
     """As if each x were in the binade of its y. Returns whether every c and error is certain then."""
-    (want, words, sixteenths, _, _), to_scale = to, (2046 + 23 + ULP_FRACTION_BITS) << 52
+    want, words, sixteenths = to.want, to.words, to.sixteenths
     too_wide, unrounded = 0, u32(0)
     for i in range(got.size):
         y = np.float64(got[i])
-        scale = float64_of(to_scale - (bits64(y) & _EXPONENT))
+        scale = float64_of(_TO_FP32_SCALE - (bits64(y) & _EXPONENT))
         error = at_least(y - lo[i], hi[i] - y) * scale
         too_wide |= bits64(fma(lo[i] - hi[i], scale, ULP_TOLERANCE * at_least(error, UNIT)))
         words[i], want[i], sixteenths[i] = _word(error), lo[i], _sixteenths(_word(error))
@@ -124,7 +127,7 @@ def sort_plain(got: Array, to: Found) -> bool:
 
     Then each y is a normal number in the binade of its c, and no c is a power of two: x may lie under that.
     """
-    want, _, sixteenths, keys, places = to
+    want, sixteenths, keys, places = to.want, to.sixteenths, to.keys, to.places
     differing, regions, least_fraction, least, most = u32(0), u32(0), u32(1), u32(255), u32(0)
     for i in range(got.size):
         y, c, key = bits32(got[i]), bits32(want[i]), keys[i]
@@ -140,7 +143,7 @@ def measure_any(got: Array, lo: Array, hi: Array, grid: Grid, to: Found) -> None
     least_binade, to_shifter = power_of_two(grid.emin), power_of_two(52 - grid.fraction_bits)
     to_scale = (2046 + grid.fraction_bits + ULP_FRACTION_BITS) << 52
     overflows = grid.largest + power_of_two(exponent_of(grid.largest) - grid.fraction_bits - 1)
-    want, words, sixteenths, _, _ = to
+    want, words, sixteenths = to.want, to.words, to.sixteenths
     for i in range(got.size):
         # With the lower end's sign taken off all three, the nearer end is negative unless both have it.
         sign = bits64(lo[i]) & _SIGN
@@ -161,12 +164,36 @@ def measure_any(got: Array, lo: Array, hi: Array, grid: Grid, to: Found) -> None
 
 
 @jit
+def measure_fp32(got: Array, lo: Array, hi: Array, to: Found) -> None:
+    """The same with less work, since the host's conversion rounds to fp32, and overflows as it does."""
+    want, words, sixteenths, other = to.want, to.words, to.sixteenths, to.places
+    for i in range(got.size):
+        y, first, second = np.float64(got[i]), abs(lo[i]), abs(hi[i])
+        binade = at_least(float64_of(bits64(at_most(first, second)) & _EXPONENT), 2.0**-126)
+        scale = float64_of(_TO_FP32_SCALE - bits64(binade))
+        error = at_least(y - lo[i], hi[i] - y) * scale
+        narrow = (hi[i] - lo[i]) * scale <= ULP_TOLERANCE * at_least(error, UNIT)
+        left = 0 if narrow & (at_least(first, second) <= 2 * binade) & (error < _LARGEST_ERROR) else -1
+        words[i] = (_word(error) - ONE & ~left) + ONE
+        sixteenths[i], want[i], other[i] = _sixteenths(words[i]) | left, lo[i], bits32(np.float32(hi[i]))
+    for i in range(got.size):
+        value, c = got[i], want[i]
+        agreed, is_finite = bits32(c) == other[i], abs(c) < np.float32(np.inf)
+        special = (
+            np.float32(np.inf)
+            if (agreed & (value == c)) | ((value != value) & (c != c))
+            else np.float32(np.nan)
+        )
+        want[i] = (c if agreed & (sixteenths[i] >= 0) else np.float32(np.nan)) if is_finite else special
+
+
+@jit
 def sort_any(got: Array, grid: Grid, to: Found) -> tuple[bool, bool]:
     """Each element's cell, with c's region added to its key.
 
     Returns whether some y is in another binade than its c, and whether some element is in the subnormal region.
     """
-    want, _, sixteenths, keys, places = to
+    want, sixteenths, keys, places = to.want, to.sixteenths, to.keys, to.places
     least_normal, differing, regions = u32(bits32(np.float32(grid.subnormal_below))), u32(0), u32(0)
     for i in range(got.size):
         y, c = bits32(got[i]), bits32(want[i])

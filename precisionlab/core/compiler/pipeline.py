@@ -33,6 +33,8 @@ class _LowerWide(_Lower):
         super().setup_function(description)
         # llvmlite's own `add` knows only attributes without a value.
         set.add(self.function.attributes, '"prefer-vector-width"="512"')
+        # Inside another loop's function, a loop would have too few registers.
+        self.function.attributes.add("noinline")
 
     def post_lower(self) -> None:
         super().post_lower()
