@@ -1,7 +1,7 @@
 """The rough tier as arithmetic on tiles. What is known before any tile is run spares it work.
 
 - Products and like-signed sums of data and constants have a relative error that is known in advance.
-- Where a sum with 1 would cancel, it takes the function that has no such sum.
+- Where a sum with 1 would cancel, it takes the function that has no such sum, tanh among them.
 - An activation that saturates stays under a value that is exact, which tells the side of that value.
 """
 
@@ -149,6 +149,8 @@ class Midpoints:
             return square if power == 2 else self._apply("mul", square, square if power == 4 else operands[0])
         if op == "ln" and (found := self._one_and_term(*self._of(operands[0])[:2])) and found[0] == 1:
             return self._apply("log1p", self._times(*found[1:]))
+        if op == "div":
+            return self._tanh_in(*operands)
         if not (found := self._one_and_term(op, operands)):
             return None
         # The sum is one * (1 + sign * function(x)).
@@ -157,10 +159,34 @@ class Midpoints:
             return self._times(-one, self._apply("expm1", given[0]))
         if (function, sign) == ("sigmoid", -1):
             return self._times(one, self._apply("sigmoid", self._times(-1, given[0])))
+        if (
+            (function, sign) == ("div", -1)
+            and self._of(given[0]).number == 2
+            and (below := self._exponent(given[1], 1))
+            and below[0] == 1
+        ):
+            return self._times(one, self._apply("tanh", self._times(0.5, below[1])))
         if function == "erf":
             return self._times(one, self._apply("erfc", self._times(-sign, given[0])))
         if function == "tanh":
             return self._times(2 * one, self._apply("sigmoid", self._times(2 * sign, given[0])))
+        return None
+
+    def _exponent(self, value: Parts, sign: int) -> tuple[float, Parts] | None:
+        """For one * (1 + sign * exp(x)), where `one` is 1 or -1: that and x."""
+        found = self._one_and_term(*self._of(value)[:2])
+        if found is None or found[0] * found[1] != sign or (term := self._of(found[2])).op != "exp":
+            return None
+        return found[0], term.operands[0]
+
+    def _tanh_in(self, dividend: Parts, divisor: Parts) -> Parts | None:
+        """(exp(x) - 1) / (exp(x) + 1), perhaps with one more factor above. The errors of its halves cancel."""
+        known, below = self._of(dividend), self._exponent(divisor, 1)
+        splits = [known.operands, known.operands[::-1]] if known.op == "mul" else [(dividend,)]
+        for difference, *factors in splits:
+            if below and (above := self._exponent(difference, -1)) and above[1][0] is below[1][0]:
+                tanh = self._times(-above[0] * below[0], self._apply("tanh", self._times(0.5, below[1])))
+                return self._apply("mul", tanh, *factors) if factors else tanh
         return None
 
     def _times(self, factor: float, value: Parts) -> Parts:

@@ -46,19 +46,23 @@ def sub(a: Rough, b: Rough) -> Rough:
 
 @inline
 def mul(a: Rough, b: Rough) -> Rough:
-    product = a[0] * b[0]
-    spread = fma(abs(a[0]), b[1], fma(abs(b[0]) + b[1], a[1], abs(fma(a[0], b[0], -product))))
-    return product, fma(spread, SLACK, _floor(product, a[1] + b[1]))
+    product, a_size, b_size = a[0] * b[0], abs(a[0]) + a[1], abs(b[0]) + b[1]
+    spread = fma(abs(a[0]), b[1], fma(b_size, a[1], abs(fma(a[0], b[0], -product))))
+    # An exact zero stays one, if the other factor's sign is known.
+    vanishes = (at_most(a_size, b_size) == 0) & (a[1] + b[1] <= (a_size + b_size) / 4)
+    return product, fma(spread, SLACK, 0.0 if vanishes else _floor(product, a[1] + b[1]))
 
 
 @inline
 def div(a: Rough, b: Rough) -> Rough:
     """a/b - q = (a - q b) / b for any q. With |b| over 2^-170, what underflows there stays under TINY."""
-    inverse = 1 / b[0]
-    quotient = a[0] * inverse
-    residual = fma(abs(quotient), b[1], a[1] + abs(fma(-quotient, b[0], a[0])))
-    radius = fma(residual * SLACK, abs(inverse), TINY)
-    return quotient, (radius if b[1] + 2.0**-190 <= SMALL * abs(b[0]) else NAN)
+    quotient, size = a[0] / b[0], abs(b[0])
+    missed = a[1] + abs(fma(-quotient, b[0], a[0]))
+    # This chord of 1 / |b| lies above it by an eighth at most, and spares a division.
+    inverse = float64_of((0x7FE << 52) - bits64(size))
+    floor = 0.0 if abs(a[0]) + a[1] == 0 else _floor(at_most(abs(quotient), abs(a[0])), missed + b[1])
+    radius = fma(fma(abs(quotient), b[1], missed) * SLACK, inverse, floor)
+    return quotient, (radius if (b[1] + 2.0**-190 <= SMALL * size) & (size < HUGE) else NAN)
 
 
 @inline

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from precisionlab.core.compiler import inline, jit
+from precisionlab.core.compiler import bits32, inline, jit
 from precisionlab.core.tiles import aligned
 from precisionlab.core.tiles.driver import UNBOUND, Bound, first_row, run_tile
 from precisionlab.formats.arrays import flat
@@ -29,6 +29,8 @@ u64 = np.uint64
 _UNUSED = (1 << 63) - 1
 _LOW_BITS = 38
 _LOW = (1 << _LOW_BITS) - 1
+_LARGE = int(16 * 2**_LOW_BITS / UNIT) - 1
+"""In sixteenths of a ULP: from here on, an error may have higher bits."""
 _LONGEST_PAUSE = 32
 
 
@@ -38,10 +40,10 @@ class Scratch(NamedTuple):
     """For each cell, the sum of the errors' bits that are too high for it."""
     records: Array
     """For each key, a word at or under which an element sets no record."""
-    gates: Array
-    """The same, or the largest word that fits a cell."""
     found: Found
     aside: Array
+    lows: Array
+    """Words without the bits that go to `highs`."""
     room: Array
     """Two rows of float64."""
     pause: Array
@@ -50,9 +52,13 @@ class Scratch(NamedTuple):
     @classmethod
     def new(cls) -> "Scratch":
         cells, highs = np.full(CELLS + 1, _UNUSED), np.zeros(CELLS + 1, np.int64)
-        records, gates, room = np.full(KEYS, ONE), np.full(KEYS, ONE), aligned(2 * TILE + 64, np.float64)
-        aside, pause = np.empty(TILE, np.int64), np.zeros(2, np.int64)
-        return cls(cells, highs, records, gates, Found.new(), aside, room.reshape(2, -1), pause)
+        aside, lows, room = (
+            np.empty(TILE, np.int64),
+            aligned(TILE, np.int64),
+            aligned(2 * TILE + 64, np.float64),
+        )
+        records, pause = np.full(KEYS, ONE), np.zeros(2, np.int64)
+        return cls(cells, highs, records, Found.new(), aside, lows, room.reshape(2, -1), pause)
 
 
 class _Block(NamedTuple):
@@ -70,12 +76,21 @@ class _Block(NamedTuple):
 
 
 @jit
-def _add_tile(count: int, found: Found, cells: Array, gates: Array, aside: Array) -> int:
+def _add_highs(count: int, found: Found, lows: Array, highs: Array) -> None:
+    words, places = found.words, found.places
+    for i in range(u64(count)):
+        highs[places[i]] += words[i] - ONE >> _LOW_BITS
+    for i in range(count):
+        lows[i] = words[i] & _LOW | ONE
+
+
+@jit
+def _add_tile(count: int, found: Found, lows: Array, cells: Array, records: Array, aside: Array) -> int:
     """Add the elements to their cells, but for those that it lists in `aside`. Returns how many they are."""
     words, keys, places, listed = found.words, found.keys, found.places, u64(0)
     for i in range(u64(count)):
-        total = np.int64(u64(cells[places[i]]) + u64(words[i]))
-        if total >= 0 and words[i] <= gates[keys[i]]:
+        total = np.int64(u64(cells[places[i]]) + u64(lows[i]))
+        if total >= 0 and words[i] <= records[keys[i]]:
             cells[places[i]] = total
         else:
             aside[listed] = i
@@ -113,15 +128,24 @@ def _steps(y: float, c: float, grid: Grid) -> float:
     return abs(rank(np.float64(y), grid, None) - rank(np.float64(c), grid, None))
 
 
+@inline
+def _fp32_rank(x: np.float32) -> int:
+    code = np.int64(bits32(x))
+    return int(code if code < 1 << 31 else (1 << 31) - code)
+
+
 @jit
 def _note_steps(got: Array, found: Found, grid: Grid, steps: Array, rows: Array) -> None:
-    """Only within a binade are the steps the rounded error, whose records the gates catch."""
+    """Only within a binade are the steps the rounded error, which the records follow."""
     want, _, _, keys, places = found
-    for i in range(got.size):
-        steps[i] = _steps(got[i], want[i], grid) if (abs(want[i]) < np.inf) & (places[i] != CELLS) else 0.0
-    for i in range(got.size):
-        if steps[i] > rows[keys[i], MAX_STEPS]:
-            rows[keys[i], MAX_STEPS] = steps[i]
+    has_fp32_range, most = grid.emin == -126, rows[:, MAX_STEPS]
+    for i in range(got.size if has_fp32_range else 0):
+        steps[i] = abs(_fp32_rank(got[i]) - _fp32_rank(want[i])) >> 23 - grid.fraction_bits
+    for i in range(0 if has_fp32_range else got.size):
+        steps[i] = _steps(got[i], want[i], grid)
+    for i in range(u64(got.size)):
+        if steps[i] > most[keys[i]] and abs(want[i]) < np.inf and places[i] != CELLS:
+            most[keys[i]] = steps[i]
 
 
 @inline
@@ -148,7 +172,6 @@ def _add_the_rest(block: _Block, first: int, count: int, scratch: Scratch, to: C
         elif cells[cell] > _UNUSED - ONE:
             _empty_cell(cell, cells, highs, to)
         cells[cell] += ONE + (error & _LOW)
-        highs[cell] += error >> _LOW_BITS
     return listed
 
 
@@ -172,7 +195,6 @@ def _note_records(block: _Block, first: int, count: int, scratch: Scratch, to: C
         same_steps = max(rows[key, MAX_STEPS], 1) + 0.5 - 1 / UNIT
         off_list = worst_ulps[key & 1, -1] - block.late / UNIT
         records[key] = ONE + max(int(min(max_ulps[key], off_list, same_steps) * UNIT) + 1, 0)
-        scratch.gates[key] = min(records[key], ONE + _LOW)
 
 
 @jit
@@ -216,7 +238,7 @@ def _place_tile(block: _Block, first: int, lo: Array, hi: Array, scratch: Scratc
         pause[0], pause[1] = pause[1], min(2 * pause[1] + 1, _LONGEST_PAUSE)
     other_binade, subnormal = placing.sort_any(y, grid, found)
     if other_binade:
-        _note_steps(y, found, grid, scratch.room[0], rows)
+        _note_steps(y, found, grid, scratch.lows, rows)
     return 1 + subnormal
 
 
@@ -242,7 +264,11 @@ def _count_block(
             part = slice(first - origin, min(first + TILE, stop) - origin)
             lo, hi = all_lo[part], all_hi[part]
             regions = _place_tile(block, first, lo, hi, scratch, to.rows)
-            count = _add_tile(lo.size, found, scratch.cells, scratch.gates, scratch.aside)
+            lows = found.words
+            if placing.largest(found.sixteenths[: lo.size]) >= _LARGE:
+                lows = scratch.lows
+                _add_highs(lo.size, found, lows, scratch.highs)
+            count = _add_tile(lo.size, found, lows, scratch.cells, scratch.records, scratch.aside)
             if count:
                 listed += _add_the_rest(block, first, count, scratch, to, left[listed:])
                 _note_records(block, first, count, scratch, to)
@@ -282,7 +308,7 @@ def count(
         driver, bounds = UNBOUND, exact
     if late:
         finish(scratch, to)
-        scratch.records[:] = scratch.gates[:] = ONE
+        scratch.records[:] = ONE
     left = np.empty(output.values.size, np.int64)
     return left[: _count_block(_block_of(output, late), bounds, driver, scratch, to, squares, left)].copy()
 

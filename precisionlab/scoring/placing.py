@@ -95,6 +95,14 @@ def _exponent_field(code: int) -> int:
 
 
 @jit
+def largest(sixteenths: Array) -> int:
+    most = i32(0)
+    for i in range(sixteenths.size):
+        most = max(most, sixteenths[i])
+    return int(most)
+
+
+@jit
 def find_keys(values: Array, subnormal_below: np.float32, keys: Array, hopeful: bool) -> None:
     """As `float32_keys`. If it is `hopeful`, it first tries a loop for normal numbers alone."""
     least, most = u32(0x7F800000), u32(0)
@@ -158,7 +166,7 @@ def measure_any(got: Array, lo: Array, hi: Array, grid: Grid, to: Found) -> None
         narrow = (far - near) * scale <= ULP_TOLERANCE * at_least(error, UNIT)
         left = 0 if settled & narrow & (error < _LARGEST_ERROR) else -1
         words[i] = (_word(error) - ONE & ~left) + ONE
-        sixteenths[i] = _sixteenths(_word(error))
+        sixteenths[i] = _sixteenths(words[i])
         c = float64_of(bits64((near + shifter) - shifter) | sign | left)
         want[i] = np.inf if ((near > overflows) & (y == grid.overflow)) | ((y != y) & (near != near)) else c
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import encode, hex_of, to_float64, widen
-from precisionlab.formats.format import INT64, Array, Format, format_of
+from precisionlab.formats.format import INT64, Array, Format
 from precisionlab.formats.integers import split
 from precisionlab.program.marks import UNDEFINED
 from precisionlab.reference.enclosure import Enclosure, Formula, carry_on

@@ -34,6 +34,8 @@ FORMULAS = {
     "logarithm": traced(lambda x: np.log(1 - np.exp(-abs(x))) + (1 - np.exp(x))),
     "powers": pl.kernel(lambda m, x: m.pow(x, 3.0) + m.pow(x, 2.0) * m.pow(x / 3, 4.0) + m.pow(abs(x), 1.5)),
     "exact": traced(lambda x: np.minimum(np.maximum(x * 2 / 4 + 0.0, -0.0), 3) * np.exp(x * 0)),
+    "mish by exp": traced(lambda x: x * ((grown := np.exp(2 * np.log(1 + np.exp(x)))) - 1) / (grown + 1)),
+    "hardswish": traced(lambda x: x * np.minimum(np.maximum(x + 3, 0), 6) / 6),
     "root": traced(lambda x: np.sqrt(x * x + 1) - np.floor(x / 3)),
 }
 
@@ -158,9 +160,45 @@ def test_the_rough_tier_settles_ordinary_values(monkeypatch):
     asked = []
     monkeypatch.setattr(Enclosure, "tighten", lambda self, indices, *_: asked.append(indices.size))
     with as_large():
-        for name in ("gelu by tanh", "mish", "elu", "less than one"):
+        for name in ("gelu by tanh", "mish", "mish by exp", "elu", "less than one"):
             pl.sweep(FORMULAS[name], dtype="fp32", inputs=pl.inputs.uniform(-14, 14, 5000), chip="ieee")
     assert sum(asked) < 5
+
+
+@pytest.mark.parametrize("steps", [0, 1, 1000, 1024, 1025, 1 << 22])
+def test_a_cell_that_fills_up_loses_nothing(steps):
+    x = np.full(20_000, 1.25, np.float32)
+    y = (pl.correctly_rounded("exp", x).view(np.uint32) - steps).view(np.float32)
+    assert_same_result(lambda: pl.measure(y, reference="exp", inputs=(x,)))
+
+
+@pytest.mark.parametrize("operands", [("fp16", "fp32"), ("int32",), ("fp32",) * 3], ids=str)
+def test_operands_of_any_kind_choose_the_row_and_the_region(operands):
+    def total(m, values):
+        return sum(m.cast(x, "fp32") for x in values) / 3
+
+    kernels = [
+        lambda m, a: total(m, [a]),
+        lambda m, a, b: total(m, [a, b]),
+        lambda m, a, b, c: total(m, [a, b, c]),
+    ]
+    inputs = tuple(pl.inputs.random_bits(9000, seed=n).array(dtype) for n, dtype in enumerate(operands))
+    assert_same_result(lambda: pl.sweep(pl.kernel(kernels[len(inputs) - 1]), inputs=inputs, chip="ieee"))
+
+
+def test_a_kept_plan_serves_only_the_same_instructions():
+    table = np.float32([2, 3])
+
+    def digests():
+        factors = (0.0, -0.0, 0.1, np.float32(0.1), table)
+        return [figures(pl.sweep(traced(lambda x, k=k: x * k / 3), inputs=(x,)))[0] for k in factors]
+
+    x = ORDINARY.array("fp32", (50, 2))
+    for factor in (2, 5, 2):
+        table[0] = factor
+        small = digests()
+        with as_large():
+            assert digests() == small
 
 
 def test_a_new_kernel_compiles_nothing():

@@ -34,7 +34,8 @@ class _LowerWide(_Lower):
         # llvmlite's own `add` knows only attributes without a value.
         set.add(self.function.attributes, '"prefer-vector-width"="512"')
         # Inside another loop's function, a loop would have too few registers.
-        self.function.attributes.add("noinline")
+        if "alwaysinline" not in self.function.attributes:  # as numba has it when a helper is the caller
+            self.function.attributes.add("noinline")
 
     def post_lower(self) -> None:
         super().post_lower()

@@ -15,8 +15,8 @@ from precisionlab.formats.format import INT64, Array, Grid
 from precisionlab.formats.rounding import round_values
 from precisionlab.reference.rounded import round_enclosure
 from precisionlab.run.scored import ScoredOutput
-from precisionlab.scoring.scores import rank
 from precisionlab.scoring.outputs import operand_keys
+from precisionlab.scoring.scores import rank
 from precisionlab.tools.verify.verdict import BINADES, ERROR_GROUPS
 
 FATAL = 1 << 62
