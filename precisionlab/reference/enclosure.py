@@ -73,7 +73,8 @@ class Enclosure:
     @classmethod
     def of(cls, real: Program, large: bool = False) -> "Enclosure":
         """The value of a real form with no inputs and one output. `large` is said of the whole job."""
-        return cls((large and tiled.work_for(real)) or enclose(real), real)
+        work = tiled.work_for(real) if large or tiled.cancels(real) else None
+        return cls(work or enclose(real), real)
 
     @classmethod
     def of_value(cls, value: Value) -> "Enclosure":
@@ -171,7 +172,7 @@ class Formula:
 
     def __init__(self, real: Program, large: bool = False) -> None:
         # Any length will do, so long as it is the same for all that is not a constant.
-        self.real, self._large = real.resized(2), large
+        self.real, self._large = real.resized(2), large or tiled.cancels(real)
         self._positions = {
             number: instr.attrs["position"]
             for number, instr in enumerate(real.instructions)

@@ -180,7 +180,7 @@ class Midpoints:
         return found[0], term.operands[0]
 
     def _tanh_in(self, dividend: Parts, divisor: Parts) -> Parts | None:
-        """(exp(x) - 1) / (exp(x) + 1), perhaps with one more factor above. The errors of its halves cancel."""
+        """(exp(x) - 1) / (exp(x) + 1), perhaps with one more factor above. Its halves' errors cancel."""
         known, below = self._of(dividend), self._exponent(divisor, 1)
         splits = [known.operands, known.operands[::-1]] if known.op == "mul" else [(dividend,)]
         for difference, *factors in splits:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from precisionlab.core.errors import LabError
+from precisionlab.formats.bits import exact_numbers
 from precisionlab.formats.format import FP64, Array
 from precisionlab.program.bit_meanings import sign_idiom
 from precisionlab.program.builder import Builder
@@ -51,6 +52,9 @@ class Reals(Builder):
         ):
             # Moving given data is mostly a view, and leaves it exact.
             return self.number(moved(instr, [source.attrs["value"]]))
+        if is_data(instr) and not instr.shape:
+            # The tiers know more of a number than of data, and np.float32(1) is as good as 1.
+            instr = instr.with_attrs(value=exact_numbers(instr.attrs["value"].reshape(1))[0])
         return super().append(instr)
 
     def meaning(self, instr: Instr, operands: Sequence[Value]) -> Value:

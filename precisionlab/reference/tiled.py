@@ -85,6 +85,18 @@ class Work(NamedTuple):
         return self.stage.bounds(self.rows, self.inputs, places)
 
 
+def cancels(real: Program) -> bool:
+    """Whether it has a sum like 1 + tanh(x), whose digits only the rough tier or mpmath can keep."""
+    sums = (instr for instr in real.instructions if instr.op in ("add", "sub"))
+    return any(
+        real[term].op in ("tanh", "erf", "sigmoid")
+        and real[one].kind == "constant"
+        and not is_data(real[one])
+        for instr in sums
+        for one, term in (instr.args, instr.args[::-1])
+    )
+
+
 @remembering
 def last_stage(real: Program, dtypes: tuple[tuple[int, np.dtype[Any]], ...]) -> TiledStage | None:
     """The rows that lead to the last instruction, if anything is computed in them.

@@ -159,7 +159,7 @@ def _add_the_rest(block: _Block, first: int, count: int, scratch: Scratch, to: C
     cells, highs, first_index, listed = scratch.cells, scratch.highs, to.first_index, 0
     words, places = scratch.found.words, scratch.found.places
     for i in scratch.aside[:count]:
-        cell, error = np.int64(places[i]), words[i] - ONE
+        cell, error = int(places[i]), words[i] - ONE
         if cell == CELLS:
             left[listed], words[i] = first + i, ONE
             listed += 1

@@ -123,7 +123,7 @@ def add_tile(got: Array, lo: Array, hi: Array, regions: Array, region: int, room
     """Take the elements that have this region. No enclosure may hold 0."""
     errors, values, most_error, most_value = room[0], room[1], 0, 0
     for i in range(got.size):
-        y, sizes = np.float64(got[i]), -np.int64(regions[i] == np.uint32(region)) & (1 << 63) - 1
+        y, sizes = np.float64(got[i]), -int(regions[i] == np.uint32(region)) & (1 << 63) - 1
         x = y if (lo[i] < y) & (y < hi[i]) else (lo[i] + hi[i]) / 2
         errors[i], values[i] = float64_of(bits64(y - x) & sizes), float64_of(bits64(x) & sizes)
     for i in range(got.size):

@@ -1,7 +1,7 @@
 """The hot path's vector loops: each element of a tile gets an integer error, and a cell of a table.
 
-They must agree exactly with `scores.score`, to which they leave what is in doubt, wrongly non-finite, a zero
-of the wrong sign, or 2^24 ULP off. A *plain* tile is fp32 with nothing unusual in it, and takes shorter loops.
+They must agree exactly with `scores.score`, to which they leave what is in doubt, wrongly non-finite, a
+zero of the wrong sign, or 2^24 ULP off. A *plain* tile is fp32 with nothing unusual, and takes shorter loops.
 """
 
 from typing import NamedTuple
@@ -199,7 +199,7 @@ def measure_fp32(got: Array, lo: Array, hi: Array, to: Found) -> None:
 def sort_any(got: Array, grid: Grid, to: Found) -> tuple[bool, bool]:
     """Each element's cell, with c's region added to its key.
 
-    Returns whether some y is in another binade than its c, and whether some element is in the subnormal region.
+    Returns whether some y is in another binade than its c, and whether any is in the subnormal region.
     """
     want, sixteenths, keys, places = to.want, to.sixteenths, to.keys, to.places
     least_normal, differing, regions = u32(bits32(np.float32(grid.subnormal_below))), u32(0), u32(0)

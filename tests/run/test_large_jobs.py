@@ -9,7 +9,7 @@ from large_jobs import as_large, damaged, operands_of
 
 import precisionlab as pl
 from precisionlab.core.tiles import driver
-from precisionlab.reference import fast_tier
+from precisionlab.reference import fast_tier, tiled
 from precisionlab.reference.enclosure import Enclosure
 from precisionlab.run import layouts
 from precisionlab.run.job import Job
@@ -57,7 +57,9 @@ def figures(result):
 
 
 def assert_same_result(run):
-    same, close, tensor = figures(run())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tiled, "cancels", lambda real: False)
+        same, close, tensor = figures(run())
     with as_large():
         large = figures(run())
     assert large == (same, pytest.approx(close, rel=2e-6, abs=2e-6), pytest.approx(tensor, rel=2e-6))
@@ -162,6 +164,15 @@ def test_the_rough_tier_settles_ordinary_values(monkeypatch):
     with as_large():
         for name in ("gelu by tanh", "mish", "mish by exp", "elu", "less than one"):
             pl.sweep(FORMULAS[name], dtype="fp32", inputs=pl.inputs.uniform(-14, 14, 5000), chip="ieee")
+    assert sum(asked) < 5
+
+
+@pytest.mark.parametrize("shape", [(3000,), (30, 100)], ids=str)
+def test_a_small_job_takes_the_rough_tier_where_a_sum_with_one_cancels(shape, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Enclosure, "tighten", lambda self, indices, *_: asked.append(indices.size))
+    x, scale = ORDINARY.array("fp32", shape), np.ones(shape[1:], np.float32)
+    pl.sweep(traced(lambda x: (np.float32(1) + np.tanh(3 * x)) * scale), inputs=(x,))
     assert sum(asked) < 5
 
 
