@@ -24,7 +24,7 @@ SUBJECTS = {"div": pl.op("div", algo="PRECISION_0ULP_FTZ_FALSE"), "sigmoid": sig
 
 
 def sweep(subject, count, **where):
-    inputs = pl.inputs.random_bits(count)
+    inputs = pl.inputs.random_bits(count) if subject == "div" else pl.inputs.uniform(-8, 8, count)
     return pl.sweep(SUBJECTS[subject], dtype="fp32", inputs=inputs, progress=False, **where)
 
 

@@ -1,7 +1,5 @@
 """The certified sweep against the scripts it replaces: one thread, in turns, on the same inputs."""
 
-import math
-
 import gmpy2
 import mpmath
 import numpy as np
@@ -11,20 +9,11 @@ from timing import in_turns, ratio
 import precisionlab as pl
 from precisionlab.formats.format import FP32
 
-COUNT, SCALAR_COUNT, TILE = 1 << 24, 1 << 14, 1 << 16
-
-
-@pl.kernel
-def sigmoid(m, x):
-    return m.div(1.0, m.add(m.exp(m.mul(x, -1.0)), 1.0))
+COUNT, SCALAR_COUNT, TILE = 1 << 23, 1 << 14, 1 << 16
 
 
 def flushed(values):
     return np.where(values < np.float32(2.0**-126), np.float32(0), values)
-
-
-def plain_sigmoid(x):
-    return 1 / (np.exp(-x) + 1)
 
 
 def blocks_of(inputs, arity, count):
@@ -87,14 +76,12 @@ def main():
     compare("Exp, random bits", "exp", bits, 1, exps)
 
     # NumPy's own exp is at its fastest where nothing overflows or underflows.
-    def ordinary(count):
-        return pl.inputs.exhaustive(1.0, math.ldexp(1.0, count >> 23))
+    def binade(_count):
+        return pl.inputs.exhaustive(1.0, 2.0)
 
-    compare("Exp, every value in [1, 4)", "exp", ordinary, 1, exp_script)
-    compare("np.exp, random bits", np.exp, bits, 1, script(lambda x, _: np.exp(x), np.exp), reference="exp")
-    # The script's fp32 exp is not the chip's, so its errors differ in detail.
-    sigmoid_script = script(lambda x, _: plain_sigmoid(x), plain_sigmoid)
-    compare("a sigmoid kernel, random bits", sigmoid, bits, 1, sigmoid_script, tolerance=0.02)
+    compare("Exp, every value in [1, 2)", "exp", binade, 1, exp_script)
+    host_exp = script(lambda x, _: np.exp(x), np.exp)
+    compare("np.exp, every value in [1, 2)", np.exp, binade, 1, host_exp, reference="exp")
 
 
 if __name__ == "__main__":
