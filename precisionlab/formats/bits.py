@@ -16,6 +16,8 @@ from precisionlab.formats.format import BF16, E1M2, FP16, FP32, FP64, INT64, Arr
 from precisionlab.formats.integers import from_whole
 from precisionlab.formats.rounding import odd_float, round_values
 
+_FEW = 64
+
 
 def to_bits(array: Array) -> Array:
     return array.view(format_of(array).bits_dtype)
@@ -136,6 +138,9 @@ def rounded_to(values: Any, format: Format) -> Array:
     if format is INT64 and isinstance(values, int | Fraction):
         return np.array(min(max(round(values), format.ends[0]), format.ends[1]), np.int64)
     wide = np.asarray(odd_float(values) if isinstance(values, int | Fraction) else values, np.float64)
+    if format is FP32 or (format is FP16 and wide.size <= _FEW):  # NumPy rounds these once, with no compiling
+        with np.errstate(all="ignore"):
+            return encode(wide, format)
     return wide if format is FP64 else encode(round_values(wide, format), format)
 
 

@@ -214,10 +214,19 @@ class _InRange(Sample):
         return values if format is FP64 else np.clip(values, *_inner_ends(format, self.lo, self.hi))
 
 
+def _rounded_inward(ends: Array, format: Format) -> Array:
+    if format is not FP32:
+        return np.append(round_values(ends[:1], format, "ceil"), round_values(ends[1:], format, "floor"))
+    # The commonest case compiles nothing.
+    nearest, inward = rounded_to(ends, format), np.array([np.inf, -np.inf], np.float32)
+    with np.errstate(all="ignore"):
+        return np.where([nearest[0] < ends[0], nearest[1] > ends[1]], np.nextafter(nearest, inward), nearest)
+
+
 @functools.lru_cache(maxsize=64)
 def _inner_ends(format: Format, lo: float, hi: float) -> tuple[float, float]:
     ends = np.clip([lo, math.nextafter(hi, -math.inf)], float(format.ends[0]), format.largest)
-    first, last = round_values(ends[:1], format, "ceil")[0], round_values(ends[1:], format, "floor")[0]
+    first, last = _rounded_inward(ends, format).tolist()
     if not lo <= first <= last < hi:
         raise LabError(f"no {format} value lies in [{lo}, {hi})")
     return float(first), float(last)

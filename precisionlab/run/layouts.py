@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from precisionlab.core.errors import LabError
-from precisionlab.formats.arrays import BLOCK, LARGE, Shape, flat, flat_range
+from precisionlab.formats.arrays import BLOCK, LARGE, LONG, Shape, flat, flat_range
 from precisionlab.formats.format import Array
 from precisionlab.inputs.sets import Formats, InputSet
 from precisionlab.program.kernel import SOLE_OUTPUT
@@ -89,6 +89,8 @@ class Stream:
         self.shape, self.formats, self.size = shape, formats, math.prod(shape)
         self.large, self._fitted = self.size >= LARGE, dict[Program, tuple[int, Program]]()
         self.block_length = BLOCK
+        self.hot_from = LARGE if isinstance(source, InputSet) else LONG
+        """The fewest elements of an output that the hot path scores."""
         self._formulas: dict[str, Callable[[Sequence[Array]], Enclosure]]
         if isinstance(reference, Program):
             real = real_form(reference)
@@ -177,6 +179,7 @@ class Shaped:
         shapes = {place: x.shape for place, x in enumerate(operands) if isinstance(x, np.ndarray)}
         largest = max(shapes.values(), key=lambda shape: (math.prod(shape), len(shape)), default=())
         self.large = max(map(math.prod, (largest, *self.shapes.values()))) >= LARGE
+        self.hot_from = LONG
         self.size, self._step, self._axis, self._cut = 1, 1, 0, list[int]()
         if axis is None or math.prod(largest) <= _BATCH_ELEMENTS or len(largest) < 2:
             return

@@ -9,7 +9,7 @@ import numpy as np
 
 from precisionlab.chip.chip import Chip
 from precisionlab.core.errors import LabError, OperandError, choose
-from precisionlab.formats.arrays import BLOCK, LONG, Shape
+from precisionlab.formats.arrays import BLOCK, Shape
 from precisionlab.formats.format import FP64, Array, Format
 from precisionlab.program.kernel import SOLE_OUTPUT
 from precisionlab.program.marks import Marked
@@ -167,7 +167,7 @@ class ScoredBlock:
             names.append(name if own.startswith(SOLE_OUTPUT) else own)
         of_arrays = isinstance(self.layout, Shaped) or isinstance(self.layout.source, tuple)
         own_name = next(iter(names), name)
-        is_long = self.layout.large or (of_arrays and math.prod(self.layout.shapes[name]) >= LONG)
+        is_long = self.layout.large or math.prod(self.layout.shapes[name]) >= self.layout.hot_from
         return ScoredOutput(own_name, outputs, compute, self.checkpoint, shape, of_arrays, is_long)
 
     def __iter__(self) -> Iterator[ScoredOutput]:

@@ -114,12 +114,27 @@ def _class_of(y: float, c: float, subnormal: bool) -> int:
     return FLUSHED if y == 0 and subnormal else INEXACT
 
 
-@jit
 def _score_all(got: Array, lo: Array, hi: Array, subnormal: Array, grid: Grid, taper: bool | None) -> Scores:
-    size = got.size
-    classes, ulps = np.empty(size, np.uint8), np.empty(size)
-    steps, want, estimates = np.empty(size, np.int64), np.empty(size), np.empty(size)
-    for i in range(size):
+    scores = Scores(*(np.empty(got.size, kind) for kind in (np.uint8, float, np.int64, float, float)))
+    _score_into(got, lo, hi, subnormal, grid, taper, *scores)
+    return scores
+
+
+@jit
+def _score_into(
+    got: Array,
+    lo: Array,
+    hi: Array,
+    subnormal: Array,
+    grid: Grid,
+    taper: bool | None,
+    classes: Array,
+    ulps: Array,
+    steps: Array,
+    want: Array,
+    estimates: Array,
+) -> None:
+    for i in range(got.size):
         y, exact = got[i], (lo[i], hi[i])
         c, unrounded = round_interval(exact, grid, taper, None)
         ulp, too_wide = _ulp_error(y, exact, grid, taper)
@@ -131,7 +146,6 @@ def _score_all(got: Array, lo: Array, hi: Array, subnormal: Array, grid: Grid, t
         ulps[i] = ulp if measured else NAN
         steps[i] = abs(rank(y, grid, taper) - rank(c, grid, taper)) if measured else -1.0
         want[i], estimates[i] = (NAN if unrounded else c), _estimate(y, exact)
-    return Scores(classes, ulps, steps, want, estimates)
 
 
 @jit

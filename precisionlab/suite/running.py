@@ -6,7 +6,7 @@ import hashlib
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from precisionlab.run.runner import thread_count
 from precisionlab.scoring.result import Result
 from precisionlab.suite.cases import Case
 from precisionlab.suite.failures import describe_failure
+from precisionlab.suite.lanes import shared_out
 from precisionlab.suite.results import CaseResult, Results
 from precisionlab.suite.sampling import spread
 from precisionlab.suite.snapshots import snapshot
@@ -32,6 +33,9 @@ from precisionlab.tools.sweep import run_job
 
 WORTH_KEEPING = 1.0
 """Seconds. A quicker case is simply run again after an interruption."""
+_MANY_CASES = 200
+_MOST_PROCESSES = 4
+_FEWEST_FOR_HOT_PATH = 1 << 14
 
 
 class _FinishedCase(Document):
@@ -47,16 +51,30 @@ class Runner:
     client: Any = None
     resume: Path | None = None
     """A folder for the finished blocks and cases of a run that may be interrupted."""
+    has_many: bool = False
+    """Whether its cases together are worth compiling the hot path for."""
 
     def run_suite(self, suite: Suite) -> Results:
+        runner = replace(self, has_many=len(suite.entries) >= _MANY_CASES)
         sources = functools.cache(Sources)
-        entries = tqdm(suite.entries, unit="case", delay=1, leave=False, disable=None)
+
+        def here(entry: Entry) -> CaseResult:
+            return runner._outcome(entry, sources(entry.folder))
+
+        # Only the standard suite: a user's code may hold a device, or state of its own.
+        is_shared = runner.has_many and suite.path is None and self.client is None
+        processes = min(thread_count(self.threads), _MOST_PROCESSES) if is_shared else 1
+        with tqdm(total=len(suite.entries), unit="case", delay=1, leave=False, disable=None) as bar:
+            cases = shared_out(runner._anywhere if is_shared else here, suite.entries, processes, bar.update)
         return Results(
             title=suite.title,
             suite=str(suite.path.resolve()) if suite.path else None,
             selection=list(suite.selection),
-            cases=[self._outcome(entry, sources(entry.folder)) for entry in entries],
+            cases=cases,
         )
+
+    def _anywhere(self, entry: Entry) -> CaseResult:
+        return self._outcome(entry, Sources(entry.folder))
 
     def _outcome(self, entry: Entry, sources: Sources) -> CaseResult:
         if entry.case is None:
@@ -74,6 +92,8 @@ class Runner:
     def run_case(self, case: Case, sources: Sources) -> CaseResult:
         started = time.perf_counter()
         job = case.job(sources)
+        if self.has_many and job.input_set:  # these have no norms, so both paths give the same to the bit
+            job.layout.hot_from = _FEWEST_FOR_HOT_PATH
         results = self._results(case.name, job)
         if not any(result.count for result in results.values()):
             raise LabError("there are no outputs to score")

@@ -7,7 +7,7 @@ from large_jobs import damaged
 
 import precisionlab as pl
 from precisionlab.formats.format import format_of
-from precisionlab.run import layouts, scored
+from precisionlab.run import layouts
 from precisionlab.scoring.outputs import Output
 from precisionlab.tools.explain import classify
 from precisionlab.tools.explain.causes import Judge
@@ -58,7 +58,7 @@ def test_the_figures_of_the_standards(dtype, wrong, binades):
 def both_ways(monkeypatch, device, subject, **arguments):
     """In many blocks, with the survey and without. Returns the share that the first had to replay."""
     monkeypatch.setattr(layouts, "BLOCK", 2048)
-    monkeypatch.setattr(scored, "LONG", 0)
+    monkeypatch.setattr(layouts, "LONG", 0)
     replayed, device_causes = [], Judge.device_causes
 
     def counted(judge, replays, places, *rest):
