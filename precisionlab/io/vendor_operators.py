@@ -18,6 +18,7 @@ MOST_ELEMENTS = 1 << 25
 """Of one tensor."""
 MOST_PRODUCTS = 1 << 29
 """Of a convolution: N x input positions x weights, which the reference encloses one by one."""
+_MOST_AXES = 32
 _DEFAULT_RANGE = (-2.0, 2.0)
 
 Keys = dict[str, Any]
@@ -41,6 +42,8 @@ class Tensor(NamedTuple):
         return self.drawn_in(float_format(self.dtype))
 
     def drawn_in(self, format: Format) -> Keys:
+        if len(self.shape or ()) > _MOST_AXES:
+            raise LabError(f"a tensor has more than {_MOST_AXES} axes")
         values = {"kind": "normal", **self.normal} if self.normal else self._in_span(format)
         return values | {"shape": self.shape, "dtype": format.name}
 

@@ -142,6 +142,7 @@ def scaled(xs, factors, **kwargs):
     table = write_table(
         write_files(tmp_path / "scale", files) / "ttk_scale.csv",
         row("two", "scale", "(((3, 5), (7,)), (2,))", "('float32', 'int32')", **cells),
+        row("one is empty", "scale", "(((0,), (7,)), (2,))", "('float32', 'int32')", **cells),
         row("no list", "scale", "((3,), ((1,), (1,)))", "('float32', 'int32')"),
     )
     assert run("run", table, "--out", tmp_path).exit_code == 0

@@ -120,6 +120,7 @@ def test_a_range_does_not_depend_on_its_blocks(count, cut):
         ("quotient", {"input_dtypes": "('float32',) * 2"}, "input_dtypes: .* not a plain"),
         ("quotient", {"input_shapes": "((9999999, 9999999), (1,))"}, "too large.*33,554,432"),
         ("quotient", {"input_shapes": "((99999, 1), (1, 99999))"}, "too large"),
+        ("quotient", {"input_shapes": str([[1] * 70, [1]])}, "32 axes"),
         ("quotient", {"input_shapes": "((0, 3), (0, 3))"}, "empty"),
         ("quotient", {"input_shapes": "((-1, 3), (1, 3))"}, "whole numbers"),
         ("quotient", {"input_shapes": "((2,), (3,))"}, "do not broadcast"),

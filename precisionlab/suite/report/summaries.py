@@ -70,7 +70,7 @@ def _source_notes(review: Review) -> Iterator[str]:
     if listed := "; ".join(f"{name} ({count:,})" for name, count in counts.most_common(_MOST_REFERENCES)):
         yield f"Ascend C source is held against: {listed}{'; ...' * (len(counts) > _MOST_REFERENCES)}."
     if not review.has_baseline and (free := sum(own.limits is None for own in tests)):
-        yield f"{free:,} of those cases have no limit, so `passed` says only that they ran."
+        yield f"No limit is set for {free:,} of those case(s), so they stay green whatever their errors."
 
 
 def _moved(case: CaseStatus, figure: str) -> Any:

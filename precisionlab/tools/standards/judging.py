@@ -106,7 +106,12 @@ def violations(
     job: Job, results: Mapping[str, Result], limits: Limits, close: Tolerances = (), **running: Any
 ) -> dict[str, list[str]]:
     """For each output, a sentence for each limit that it breaks. Standards and `close` take a second pass."""
-    found = {name: limits.violations(result) for name, result in results.items()}
+    # An empty output, such as a member of a tensor list, is no failure beside others that are scored.
+    has_some = any(result.count for result in results.values())
+    found = {
+        name: [] if has_some and not result.count else limits.violations(result)
+        for name, result in results.items()
+    }
     formats = {name: get_format(result.setup.dtype) for name, result in results.items()}
     standards = {name: rules.named_standards(limits.standards, format) for name, format in formats.items()}
     names = job.output_order if results.keys() <= job.output_order.keys() else results
