@@ -10,10 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from precisionlab.core.errors import LabError
-from precisionlab.frontends.ascendc.inventory import is_code, linkable_files, operators_under, own_files
+from precisionlab.frontends.ascendc.inventory import (
+    is_code,
+    linkable_files,
+    operators_under,
+    own_files,
+    with_includers,
+)
 from precisionlab.frontends.ascendc.launch import ASCEND_910B, ASCEND_950
-from precisionlab.frontends.ascendc.layout import operator_of
-from precisionlab.frontends.ascendc.revisions import branch_point, changed_files, holds, resolve_revision
+from precisionlab.frontends.ascendc.layout import Layout, operator_of
+from precisionlab.frontends.ascendc.revisions import (
+    branch_point,
+    changed_files,
+    holds,
+    resolve_revision,
+    tracked_files,
+)
 from precisionlab.frontends.ascendc.subject import source_at
 from precisionlab.suite.cases import Case
 from precisionlab.suite.fixes import CaseOutcome, FixOutcome
@@ -50,6 +62,8 @@ class _Change:
         removed = [file for file in self.files if is_code(file) and not file.exists()]
         for platform in (ASCEND_950, ASCEND_910B):
             source = source_at(path, folder, {"libraries": libraries}, platform)
+            if not self._may_reach(source.layout):
+                return False
             used = {*own_files(source, platform), *linkable_files(source, platform)}
             # A submodule that moved is one changed path, and a removed header is no longer found.
             places = (place for file in used for place in (file, file.resolve(), *file.resolve().parents))
@@ -59,10 +73,20 @@ class _Change:
                 return True
         return False
 
+    @functools.cached_property
+    def _suspects(self) -> list[Path]:
+        among = {*tracked_files(self.revision.repository), *self.files}
+        return [file for file in with_includers(self.files, among) if is_code(file) or file.is_dir()]
+
+    def _may_reach(self, layout: Layout) -> bool:
+        """A quick look, since finding all of one operator's headers takes about a second."""
+        homes = {layout.folder, *layout.shared_folders, *layout.dependencies, *layout.libraries}
+        return any(file.is_dir() or not homes.isdisjoint((file, *file.parents)) for file in self._suspects)
+
     def operators_besides(self, covered: set[Path], folder: Path) -> list[Path]:
         """The other changed ones: any whose own files changed, and those in `folder` that use what did."""
         found = {own for own in self._edited if own.exists()}
-        for operator in operators_under(folder) if any(map(is_code, self.files)) else ():
+        for operator in operators_under(folder) if self.files else ():
             with contextlib.suppress(LabError):
                 if operator not in covered and self._reaches(operator, [], folder):
                     found.add(operator)

@@ -134,6 +134,20 @@ def test_an_operator_with_no_case_is_listed_when_its_shared_header_changes(repos
     assert since("HEAD")[1]["not_verified"] == ["ops/ratio has changed, but suite.toml has no case for it."]
 
 
+@pytest.mark.parametrize("way", ["included", "linked"])
+def test_a_header_of_another_operator_counts(repository, way):
+    inner = write_files(repository, {"ops/other/op_kernel/inner.tpp": ""}) / "ops/other/op_kernel/inner.tpp"
+    outer = Path("ops/ratio/op_kernel/outer.h")
+    if way == "linked":
+        outer.symlink_to("../../other/op_kernel/inner.tpp")
+    else:
+        outer.write_text('#include "../../other/op_kernel/inner.tpp"\n')
+    edit(outer.with_name("ratio.cpp"), "using namespace", '#include "outer.h"\nusing namespace')
+    commit(repository)
+    inner.write_text("#error changed\n")
+    assert [case["name"] for case in since("HEAD")[1]["cases"]] == ["ops/ratio"]
+
+
 def test_what_the_base_gained_later_is_no_change(repository):
     break_the_header()
     commit(repository)

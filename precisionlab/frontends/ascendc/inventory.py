@@ -2,12 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from precisionlab.frontends.ascendc.headers import INCLUDE, Headers, is_standard
-from precisionlab.frontends.ascendc.includes import Include, reached
+from precisionlab.frontends.ascendc.includes import Include, includes_of, reached
 from precisionlab.frontends.ascendc.kernel_source import KernelSource
 from precisionlab.frontends.ascendc.launch import Platform
 from precisionlab.frontends.ascendc.layout import (
@@ -80,6 +81,19 @@ def linkable_files(source: Source, platform: Platform) -> list[Path]:
     ]
     files = (file for unit in inside for file in (unit, *source.host.headers_of(unit).files))
     return [file for file in dict.fromkeys(files) if not _is_the_labs(file)]
+
+
+def with_includers(files: set[Path], among: Iterable[Path]) -> set[Path]:
+    """With all that may include one of them, at any depth, going by names alone."""
+    by_name = defaultdict(list)
+    for file in filter(Path.is_file, among):
+        names = [include.name for include in includes_of(file.read_bytes())]
+        for name in names + [os.path.realpath(file)] * file.is_symlink():
+            by_name[os.path.basename(name)].append(file)
+    found = list(files)
+    for file in found:
+        found += by_name.pop(file.name, ())
+    return set(found)
 
 
 def _is_the_labs(file: Path) -> bool:

@@ -59,6 +59,12 @@ def changed_files(revision: Revision) -> set[Path]:
     return {revision.repository / name for name in os.fsdecode(tracked + new).split("\0") if name}
 
 
+def tracked_files(repository: Path) -> list[Path]:
+    """Those that may be source, in submodules too."""
+    names = os.fsdecode(_git(repository, "ls-files", "--recurse-submodules", "-z")).split("\0")
+    return [repository / name for name in names if name and Path(name).suffix.lower() not in _DATA_SUFFIXES]
+
+
 def holds(revision: Revision, path: Path) -> bool:
     return (copy_of(revision, path) / path.relative_to(revision.repository)).exists()
 
