@@ -136,3 +136,16 @@ def test_fp64_to_bf16_rounded_twice():
     assert found.causes == {"golden_wrong": 1}
     assert says(found, "rounded twice")
     assert pl.explain(twice, pl.op("cast", to="bf16"), inputs=(x,), chip="ieee").causes == {"cast_tie": 1}
+
+
+def test_a_variance_in_one_pass_cancels():
+    @pl.kernel
+    def one_pass(m, x):
+        mean = x.mean(axis=-1, keepdims=True)
+        return (x - mean) / np.sqrt(np.maximum((x * x).mean(axis=-1, keepdims=True) - mean * mean, 0) + 1e-5)
+
+    x = np.float32([[4096, 4096.5, 4097, 4097.5]])
+    right = pl.correctly_rounded(one_pass, x)
+    assert right.view("u4").tolist() == [[0xBFABBA2F, 0xBEE4F83E, 0x3EE4F83E, 0x3FABBA2F]]
+    wrong = np.uint32([[0xC36D2BBB, 0xC29E1D28, 0x429E1D28, 0x436D2BBB]]).view("f4")
+    assert pl.explain(wrong, one_pass, inputs=(x,), chip="910b").causes == {"cancellation": 4}

@@ -37,6 +37,7 @@ def test_scores_that_overflow(saturate, cause, declared):
         attention(device, *inputs), attention, inputs=inputs, chip=device if declared else chip
     )
     assert found.causes == {cause: 3}
+    assert found.worst.sort_values("index")["want"].tolist() == ["0x2DC3", "0x33D5", "0x3952"]
     assert any("first step to overflow is cast (test_undeclared" in finding for finding in found.findings)
 
 
@@ -83,7 +84,8 @@ def test_an_error_inside_the_worst_case_bound():
 )
 def test_a_sum_in_any_order(total, cause):
     terms = np.float32([2**24, 1, -(2**24), 0.5])
-    assert pl.explain(np.float32(total), "reduce_sum", inputs=(terms,), chip="910b").causes == {cause: 1}
+    found = pl.explain(np.float32(total), "reduce_sum", inputs=(terms,), chip="910b")
+    assert (found.causes, found.worst["want"][0]) == ({cause: 1}, "0x3FC00000")
 
 
 def test_one_row_with_another_sum_is_no_exact_factor():
