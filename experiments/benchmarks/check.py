@@ -24,7 +24,11 @@ from precisionlab.cli import main
 
 PART = 1_000_000
 ROUNDS = 3
-PEAK = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); import precisionlab.__main__"
+PEAK = """
+import atexit
+atexit.register(lambda: print(open("/proc/self/status").read()))
+import precisionlab.__main__
+"""
 
 
 @pl.kernel
