@@ -30,7 +30,7 @@ nightly: .venv/base.stamp
 	$(BIN)/precisionlab run experiments/nightly.toml --out reports/nightly --history reports/history
 
 bench: .venv/dev.stamp .venv/compiler.stamp
-	set -e; for name in sweep binades emulation references operators rows investigate scaling check \
+	set -e; for name in kernels sweep binades emulation references operators rows investigate scaling check \
 		matmul startup first_verdict recording layers; do \
 		$(BIN)/python experiments/benchmarks/$$name.py; done
 

@@ -1,5 +1,6 @@
 """How a job's inputs are cut into blocks, and where each block's outputs lie in the whole."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from precisionlab.core.errors import LabError
-from precisionlab.formats.arrays import BLOCK, LARGE, Shape, flat, flat_range
+from precisionlab.formats.arrays import BLOCK, LARGE, LONG, Shape, flat, flat_range
 from precisionlab.formats.format import Array
 from precisionlab.inputs.sets import Formats, InputSet
 from precisionlab.program.kernel import SOLE_OUTPUT
@@ -89,6 +90,8 @@ class Stream:
         self.shape, self.formats, self.size = shape, formats, math.prod(shape)
         self.large, self._fitted = self.size >= LARGE, dict[Program, tuple[int, Program]]()
         self.block_length, self._fewest_blocks = BLOCK, 4
+        self.hot_from = LARGE if isinstance(source, InputSet) else LONG
+        """The fewest elements of an output that the hot path scores."""
         self._formulas: dict[str, Callable[[Sequence[Array]], Enclosure]]
         if isinstance(reference, Program):
             real = real_form(reference)
@@ -100,14 +103,16 @@ class Stream:
         self.shapes = dict.fromkeys(self._formulas, shape)
         """Of each of the reference's whole outputs."""
 
-    def lengthen(self, threads: int | None) -> None:
+    def lengthened(self, threads: int | None) -> "Stream":
         """For a tool that only counts. It holds no bounds whole, and blocks and tasks cost time in Python.
 
         Without `threads` the tasks stay as they are, as resume files name them.
         """
+        longer = copy.copy(self)
         if self.large and isinstance(self.reference, Program):
-            self.block_length = 8 * BLOCK
-            self._fewest_blocks = min(max(self.size // (BLOCK * threads), 4), 32) if threads else 4
+            longer.block_length = 8 * BLOCK
+            longer._fewest_blocks = min(max(self.size // (BLOCK * threads), 4), 32) if threads else 4
+        return longer
 
     def tasks(self) -> Iterator[tuple[int, int]]:
         return _ranges(0, self.size, BLOCK * min(max(self.size // (8 * BLOCK), self._fewest_blocks), 64))
@@ -181,6 +186,7 @@ class Shaped:
         shapes = {place: x.shape for place, x in enumerate(operands) if isinstance(x, np.ndarray)}
         largest = max(shapes.values(), key=lambda shape: (math.prod(shape), len(shape)), default=())
         self.large = max(map(math.prod, (largest, *self.shapes.values()))) >= LARGE
+        self.hot_from = LONG
         self.size, self._step, self._axis, self._cut = 1, 1, 0, list[int]()
         if axis is None or math.prod(largest) <= _BATCH_ELEMENTS or len(largest) < 2:
             return

@@ -45,16 +45,21 @@ def reduce_job(
     new_reducer: Callable[[], Reducer[Outcome]],
     sides: Sequence[Side] | None = None,
     *,
+    layout: Stream | Shaped | None = None,
     threads: int | None = None,
     progress: bool | None = None,
     **running: Any,
 ) -> Outcome:
-    """The merged outcome over all of a job's blocks. `running` goes to `run_tasks`."""
-    loop = Loop(job.layout, [job.side()] if sides is None else sides, new_reducer)
+    """The merged outcome over all of a job's blocks. `layout` cuts them otherwise than its own.
+
+    `running` goes to `run_tasks`.
+    """
+    layout = layout or job.layout
+    loop = Loop(layout, [job.side()] if sides is None else sides, new_reducer)
     # A plain callable may not be safe to call from several threads.
     if threads is None and not all(isinstance(side.source, Program | Recorded) for side in loop.sides):
         threads = 1
     label = label_of(job.subjects[0] if job.subjects else job.reference)
     return run_tasks(
-        loop, job.layout.tasks(), job.layout.size, threads=threads, label=label, progress=progress, **running
+        loop, layout.tasks(), layout.size, threads=threads, label=label, progress=progress, **running
     )

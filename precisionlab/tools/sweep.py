@@ -72,11 +72,14 @@ def run_job(
     resume: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> dict[str, Result]:
-    if isinstance(job.layout, Stream):
-        job.layout.lengthen(thread_count(threads) if resume is None and client is None else None)
+    layout = job.layout
+    if isinstance(layout, Stream):
+        layout = layout.lengthened(thread_count(threads) if resume is None and client is None else None)
     with journal_of(job, resume) as journal:
         resuming: dict[str, Any] = {"earlier": journal.finished, "note": journal.note} if journal else {}
-        total = reduce_job(job, Summaries, threads=threads, progress=progress, client=client, **resuming)
+        total = reduce_job(
+            job, Summaries, layout=layout, threads=threads, progress=progress, client=client, **resuming
+        )
     return job.results(total)
 
 

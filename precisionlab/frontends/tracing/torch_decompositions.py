@@ -34,7 +34,7 @@ def _convolution_backward(grad: Any, x: Any, weight: Any, _bias_sizes: Any, *set
         ]
         return torch.cat(parts, 1).transpose(0, 1)[(*start, *map(slice, weight.shape[2:]))]
 
-    gradients = of_input, of_weight, lambda: grad.sum([0, *range(2, grad.ndim)])
+    gradients: list[Callable[[], Any]] = [of_input, of_weight, lambda: grad.sum([0, *range(2, grad.ndim)])]
     return tuple(
         make().contiguous() if asked else None for make, asked in zip(gradients, wanted, strict=True)
     )
