@@ -14,7 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from precisionlab.core.errors import LabError, located
 from precisionlab.core.files import read_json
 from precisionlab.core.validation import as_list, validated
-from precisionlab.io.vendor_operators import Call, Tensor, VendorCase, value_range, whole_numbers
+from precisionlab.io.vendor_calls import Call, Tensor, VendorCase, value_range, whole_numbers
 
 UNNAMED = "unnamed"
 """How the name of an attribute begins, where the file gives it none."""

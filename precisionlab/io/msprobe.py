@@ -11,7 +11,8 @@ from precisionlab.core.files import read_json
 from precisionlab.core.validation import as_list
 from precisionlab.formats.format import FP32, Array
 from precisionlab.io.loading import read
-from precisionlab.io.vendor_operators import float_format, simple_operator
+from precisionlab.io.vendor_calls import float_format
+from precisionlab.io.vendor_operators import simple_operator
 from precisionlab.program.kernel import Kernel, kernel
 from precisionlab.program.machine import Machine
 

@@ -8,14 +8,7 @@ from typing import Any
 from precisionlab.core.errors import LabError
 from precisionlab.core.validation import as_list
 from precisionlab.io.ttk_cells import NAME_COLUMN, TtkCase, read_table
-from precisionlab.io.vendor_operators import (
-    Call,
-    Keys,
-    Tensor,
-    VendorCase,
-    value_range,
-    whole_numbers,
-)
+from precisionlab.io.vendor_calls import Call, Keys, Tensor, VendorCase, value_range, whole_numbers
 
 _KERNEL_COLUMNS = ("input_shapes", "input_dtypes", "input_formats")
 _LIBRARY_COLUMNS = ("tensor_view_shapes", "tensor_dtypes", "tensor_formats")

@@ -42,12 +42,15 @@ class _Change:
         self.revision = branch_point(resolve_revision(suite.resolve(), since))
         self.files = changed_files(self.revision)
         self._edited = {own for file in self.files if is_code(file) and (own := operator_of(file))}
+        self.covered: set[Path] = set()
+        """The operators that the suite asked about."""
         self._touches = functools.cache(self._look)
 
     def touches(self, source: Path, options: Mapping[str, Any], folder: Path) -> bool:
         """A source that is pinned to a revision, or lies in another repository, has no such change."""
         if not self.files or "rev" in options or not source.is_relative_to(self.revision.repository):
             return False
+        self.covered.add(operator_of(source) or source)
         return self._touches(source, json.dumps(options.get("libraries", [])), folder)
 
     def _look(self, path: Path, libraries: str, folder: Path) -> bool:
@@ -83,14 +86,14 @@ class _Change:
         homes = {layout.folder, *layout.shared_folders, *layout.dependencies, *layout.libraries}
         return any(file.is_dir() or not homes.isdisjoint((file, *file.parents)) for file in self._suspects)
 
-    def operators_besides(self, covered: set[Path], folder: Path) -> list[Path]:
-        """The other changed ones: any whose own files changed, and those in `folder` that use what did."""
+    def uncovered(self, folder: Path) -> list[Path]:
+        """With no case: any whose own files changed, and those in `folder` that use what did."""
         found = {own for own in self._edited if own.exists()}
         for operator in operators_under(folder) if self.files else ():
             with contextlib.suppress(LabError):
-                if operator not in covered and self._reaches(operator, [], folder):
+                if operator not in self.covered and self._reaches(operator, [], folder):
                     found.add(operator)
-        return sorted(found - covered)
+        return sorted(found - self.covered)
 
     def before(self, case: Case, sources: Sources) -> Any:
         return sources.subject(str(case.subject), {**case.options, "rev": self.revision.commit[:_DIGITS]})
@@ -117,8 +120,7 @@ def verify_changed(suite: Path, since: str, patterns: Sequence[str] = (), **sett
             left_out.append(f"{name} has changed, but {table.error}")
         else:
             outcomes.append(CaseOutcome.of_table(name, "", table))
-    covered = {operator_of(entry.source) or entry.source for entry in entries if entry.source}
-    for operator in change.operators_besides(covered, (suite if suite.is_dir() else suite.parent).resolve()):
+    for operator in change.uncovered((suite if suite.is_dir() else suite.parent).resolve()):
         left_out.append(f"{change.shown(operator)} has changed, but {suite.name} has no case for it.")
     title = f"Operators changed since {change.revision.commit[:10]}"
     return FixOutcome(title, "", outcomes, left_out)

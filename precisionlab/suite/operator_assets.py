@@ -19,9 +19,9 @@ from precisionlab.formats.bits import rounded_to, to_float64
 from precisionlab.formats.format import format_of
 from precisionlab.frontends.ascendc.subject import SourceKernel
 from precisionlab.frontends.golden import Golden
-from precisionlab.io.vendor_operators import Call, Keys, float_format, operator_key, parameter_places
+from precisionlab.io.vendor_calls import Call, Keys, float_format, operator_key, parameter_places
 from precisionlab.suite.failures import describe_failure
-from precisionlab.suite.source_rows import by_output, flat
+from precisionlab.suite.source_definitions import by_output, flat
 from precisionlab.suite.sources import Sources
 
 _GOLDEN, _INPUTS = ("__golden__", "golden"), ("__input__", "customize_inputs")

@@ -12,7 +12,7 @@ from precisionlab.core.errors import LabError
 from precisionlab.core.validation import validated
 from precisionlab.frontends.ascendc.layout import KERNEL, SOURCE_SUFFIXES
 from precisionlab.frontends.ascendc.overrides import read_overrides
-from precisionlab.io.vendor_operators import Keys
+from precisionlab.io.vendor_calls import Keys
 from precisionlab.suite.cases import Case
 from precisionlab.suite.examination import guessed_shapes, input_types
 from precisionlab.suite.sources import Sources

@@ -14,13 +14,15 @@ from precisionlab.frontends.ascendc.doctor import lacks_to_build
 from precisionlab.frontends.ascendc.launch import ASCEND_910B, ASCEND_950
 from precisionlab.frontends.ascendc.layout import is_for
 from precisionlab.frontends.ascendc.subject import SourceKernel
-from precisionlab.io.vendor_operators import Call, Keys, is_built_in, operator_key
+from precisionlab.io.vendor_calls import Call, Keys, operator_key
+from precisionlab.io.vendor_operators import is_built_in
 from precisionlab.run.job import Job
 from precisionlab.suite.cases import Case
 from precisionlab.suite.input_tables import InputTable, make_inputs
 from precisionlab.suite.operator_assets import Assets
 from precisionlab.suite.settings import LimitsTable
-from precisionlab.suite.source_rows import known_definition, row_for
+from precisionlab.suite.source_definitions import known_definition
+from precisionlab.suite.source_rows import row_for
 from precisionlab.suite.sources import Sources
 from precisionlab.suite.table_settings import TableSettings
 from precisionlab.suite.vendor_cases import named_cases

@@ -13,7 +13,8 @@ from precisionlab.core.errors import LabError, located
 from precisionlab.core.validation import validated
 from precisionlab.formats.format import FP32, get_format
 from precisionlab.io import atk_cases, ttk_rows
-from precisionlab.io.vendor_operators import Keys, Translation, VendorCase, translated
+from precisionlab.io.vendor_calls import Keys, VendorCase
+from precisionlab.io.vendor_operators import Translation, translated
 from precisionlab.suite.input_tables import InputTable
 from precisionlab.suite.settings import LimitsTable
 from precisionlab.suite.sources import Sources

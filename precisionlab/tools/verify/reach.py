@@ -27,7 +27,8 @@ class Reach:
         sides = [job.program(side).listings if isinstance(side, Kernel) else {} for side in job.subjects]
         if not all(sides):
             return cls()
-        from precisionlab.frontends.ascendc.changed_lines import IDLE, RAN, judge_changes
+        from precisionlab.frontends.ascendc.changed_lines import judge_changes
+        from precisionlab.frontends.ascendc.line_states import IDLE, RAN
 
         states = judge_changes(*sides)
         ran, idle = ([line for line, state in states.items() if state == own] for own in (RAN, IDLE))
