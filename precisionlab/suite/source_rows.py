@@ -40,10 +40,8 @@ def row_for(kernel: SourceKernel, call: Call, most_elements: int) -> Row:
         raise LabError(
             f"{kernel.name} takes {', '.join(names)}, but the case has {len(call.tensors)} tensor(s)"
         )
-    inputs = [
-        _input(tensor, given.get(names[place]), most_elements)
-        for place, tensor in zip(places, call.tensors, strict=True)
-    ]
+    values = (own for place in dict.fromkeys(places) for own in _values(call, names[place], place))
+    inputs = [_input(*pair, most_elements) for pair in zip(call.tensors, values, strict=True)]
     for listed in call.input_lists:
         members = (x.shape or () for place, x in zip(places, call.tensors, strict=True) if place == listed)
         _require_size([sum(map(math.prod, members))], most_elements, "tensor list")
@@ -114,16 +112,30 @@ def _require_size(shape: list[int], most: int, what: str = "tensor") -> None:
         raise LabError(f"too large: a {what} has {size:,} elements, and most_elements is {most:,}")
 
 
+def _values(call: Call, name: str, place: int) -> list[Any]:
+    """Those that the row's attributes give an input, or each member of a tensor list."""
+    values = call.attributes.get(name)
+    if place not in call.input_lists:
+        return [values]
+    entries, count = list(as_list(values)), call.input_lists[place]
+    if len(entries) not in (1, count):
+        raise LabError(f"attributes has {len(entries)} entries for the {count} tensor(s) of {name}")
+    return entries * count if len(entries) == 1 else entries
+
+
 def _input(tensor: Tensor, values: Any, most_elements: int) -> Keys:
-    """`values` are those that the row's attributes give this input."""
     if tensor.shape is None:
         return {"absent": True}
     format, size = _format(tensor.dtype), math.prod(tensor.shape)
-    if values is not None:
-        fits = np.array(values, object).size == size
-        return {"values": as_list(values), "dtype": format.name} | ({"shape": tensor.shape} if fits else {})
     _require_size(tensor.shape, most_elements)
-    return tensor.drawn_in(format) if size else {"values": [], "dtype": format.name, "shape": tensor.shape}
+    if size and values is None:
+        return tensor.drawn_in(format)
+    given = np.array(values if size else [], object)
+    try:
+        filled = given if given.size == size else np.broadcast_to(given, tensor.shape)
+    except ValueError:
+        raise LabError(f"the values {values!r:.60} do not fill the shape {tuple(tensor.shape)}") from None
+    return {"values": filled.ravel().tolist(), "dtype": format.name, "shape": tensor.shape}
 
 
 def _outputs(kernel: SourceKernel, call: Call) -> list[Keys]:

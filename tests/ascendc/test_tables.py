@@ -143,12 +143,14 @@ def scaled(xs, factors, **kwargs):
         write_files(tmp_path / "scale", files) / "ttk_scale.csv",
         row("two", "scale", "(((3, 5), (7,)), (2,))", "('float32', 'int32')", **cells),
         row("one is empty", "scale", "(((0,), (7,)), (2,))", "('float32', 'int32')", **cells),
+        row("members", "scale", "(((2,), (1,)), (2,))", "('float32', 'int32')", attributes="{'x': [4, 5]}"),
         row("no list", "scale", "((3,), ((1,), (1,)))", "('float32', 'int32')"),
     )
     assert run("run", table, "--out", tmp_path).exit_code == 0
     cases = cases_in(tmp_path)
     counts = {name: own["all"]["count"] for name, own in cases["two"]["snapshot"]["outputs"].items()}
     assert (counts, cases["no list"]["status"]) == ({"y_0": 15, "y_1": 7}, "not run")
+    assert [x.tolist() for x in jobs_of(table)["members"].operands[:2]] == [[4, 4], [5]]
     edit(table.parent / "tests/assets/a.py", "zip(xs, factors", "zip(xs, factors[::-1]")
     assert run("run", table, "--out", tmp_path).exit_code == 1
 
@@ -169,6 +171,14 @@ def test_a_wrong_source_fails_against_the_labs_definition(tmp_path):
     outcome = run("run", table, "--out", tmp_path / "out")
     assert (outcome.exit_code, "NOT on the source" in outcome.stderr) == (0, True)
     assert run("run", table, "--source", div, "--out", tmp_path / "out").exit_code == 2
+
+
+def test_values_in_the_attributes_fill_the_rows_shape(norm):
+    given = {"one": "2", "row": "[1, 2, 3]", "short": "[1, 2]"}
+    rows = (row(name, shapes="((2, 3),)", attributes=f"{{'x': {x}}}") for name, x in given.items())
+    jobs = jobs_of(write_table(norm / TABLE, *rows))
+    assert [jobs[name].operands[0].tolist() for name in ("one", "row")] == [[[2] * 3] * 2, [[1, 2, 3]] * 2]
+    assert "do not fill the shape (2, 3)" in jobs["short"]
 
 
 def test_a_library_call_gets_the_definitions_names(norm):
