@@ -6,7 +6,6 @@ It writes up to 5 GB of temporary files. Memory is the peak of a `check` in a pr
 """
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,13 +16,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from click.testing import CliRunner
-from timing import ratio
 
 import precisionlab as pl
 from precisionlab.cli import main
 
 PART = 1_000_000
-ROUNDS = 3
 PEAK = """
 import atexit
 atexit.register(lambda: print(open("/proc/self/status").read()))
@@ -109,14 +106,15 @@ def report(name: str, megabytes: int) -> None:
         check(*write_dumps(Path(folder) / "small", case, 2))  # these two compile
         sweep(case, 2 * PART)
         words, misrounded = write_dumps(Path(folder) / "large", case, parts)
-        checks, sweeps = zip(
-            *((check(words, misrounded), sweep(case, parts * PART)) for _ in range(ROUNDS)), strict=True
+        before, seconds, after = (
+            sweep(case, parts * PART),
+            check(words, misrounded),
+            sweep(case, parts * PART),
         )
-        memory = f", {peak_megabytes(words):.0f} MB" if sys.platform == "linux" else ""
-    seconds = statistics.median(checks)
+        memory = f", {peak_megabytes(words):.0f} MB" if name == "usual" and sys.platform == "linux" else ""
     print(
         f"{name:>10}: {misrounded / parts / PART:5.1%} misrounded; {seconds:5.1f} s, "
-        f"{seconds / parts * 1e3:.0f} ns an element, {ratio(checks, sweeps)} sweeps{memory}"
+        f"{seconds / parts * 1e3:.0f} ns an element, {2 * seconds / (before + after):.1f} sweeps{memory}"
     )
 
 

@@ -105,6 +105,23 @@ def test_few_errors_of_one_step_are_replayed(monkeypatch, golden_type):
     assert both_ways(monkeypatch, device, "div", inputs=(a, b), golden=golden) < 0.1
 
 
+@pl.kernel
+def log_of_share(m, x, y):
+    """It flushes, overflows and cancels, each at an inner step."""
+    return m.add(m.ln(m.div(m.exp(x), m.add(m.mul(y, y), 1e-6))), y)
+
+
+@pytest.mark.parametrize("intrinsic", ["rate_matched", "away"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_the_causes_in_a_users_kernel(monkeypatch, dtype, intrinsic):
+    rng, chip = np.random.default_rng(0), pl.Chip(intrinsic=intrinsic)
+    x, y = rng.standard_normal((2, 3 * SIZE)) * rng.choice([1, 8, 64], (2, 3 * SIZE))
+    inputs = x.astype(dtype), y.astype(dtype)
+    device = log_of_share(chip, *inputs)
+    device[::40] = damaged(device)[::40]
+    assert both_ways(monkeypatch, device, log_of_share, inputs=inputs, chip=chip) < 0.9
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, BF16])
 @pytest.mark.parametrize("name", ["sigmoid", "softmax"])
 def test_the_causes_in_longer_kernels(monkeypatch, name, dtype):

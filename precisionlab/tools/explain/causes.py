@@ -83,6 +83,10 @@ class Judge:
                 self._factors.append((CAUSES.index(cause), self.adopted.departed(field, without)))
             elif field == "fusion":
                 self._factors.append((FUSION, self.adopted.departed(field, "")))
+        self.may_only_flush = not self.departures and all(
+            CAUSES[own] == "flushed" for own, _ in self._factors
+        )
+        """Whether, away from subnormals, every small error that the kernel can make is `within_bound`."""
         self.may_fuse = any(field == "fusion" for field, _ in hypotheses.departures())
 
     def device_causes(self, replays: Replays, places: Array, got: Array, steps: Array) -> Array:

@@ -34,7 +34,7 @@ WORST_KEPT = 8
 STRAYS_KEPT = 4096
 _MOST_MAPPED = 1 << 20
 _SUM_ORDER = CAUSES.index("sum_order")
-_BY_BOUND = [CAUSES.index(cause) for cause in ("within_bound", "cancellation", "sum_order")]
+_BY_BOUND = np.isin([*CAUSES, "agrees"], ("within_bound", "cancellation", "sum_order"))
 
 
 class Mismatch(NamedTuple):
@@ -215,9 +215,7 @@ class Audit:
         found = self._entries(part, want, places, scores, causes)
         strays = causes == UNEXPLAINED
         gross = self.judge.are_gross(part.replays, places[strays], got[strays], c[strays], sizes[strays])
-        far = np.flatnonzero(
-            wrong & (errors > self.judge.limit) & np.isfinite(errors) & np.isin(causes, _BY_BOUND)
-        )
+        far = np.flatnonzero(wrong & (errors > self.judge.limit) & np.isfinite(errors) & _BY_BOUND[causes])
         worst = far[np.argsort(-errors[far], kind="stable")[:1]]
         farthest = zip(errors[worst].tolist(), (-device.index_at(places[worst])).tolist(), strict=True)
         counts = Counter(gross=int(gross.sum()), far=far.size)

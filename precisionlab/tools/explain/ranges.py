@@ -37,7 +37,9 @@ def same(a: Array, b: Array) -> Array:
 
 
 def where(mask: Array, a: Array, b: Array) -> Array:
-    return np.where(mask, to_bits(a), to_bits(b)).view(a.dtype)
+    # np.where branches, which is slow on an irregular mask.
+    second = to_bits(b)
+    return np.asarray(second ^ (to_bits(a) ^ second) * mask).view(a.dtype)
 
 
 def hull(arrays: Sequence[Array]) -> ValueRange:

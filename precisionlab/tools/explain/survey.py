@@ -1,19 +1,24 @@
 """One compiled pass over a block of a large dump, so that only the elements that need a replay get one."""
 
+import dataclasses
+import functools
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from precisionlab.chip.chip import Chip
 from precisionlab.core.compiler import bits32, bits64, float64_of, jit
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import widen
-from precisionlab.formats.format import Array, Grid
+from precisionlab.formats.format import Array, Grid, format_of
 from precisionlab.formats.rounding import power_of_two
+from precisionlab.program.program import Program
 from precisionlab.reference.elementary import at_least, at_most
 from precisionlab.reference.loops import Bounds
 from precisionlab.reference.rounded import round_enclosure
-from precisionlab.run.layouts import Stream
+from precisionlab.run.layouts import Block, Stream
 from precisionlab.tools.explain.causes import AGREES, GOLDEN_WRONG, WITHIN_BOUND, Judge
 from precisionlab.tools.explain.dump_alignment import Alignment
 from precisionlab.tools.explain.part import Part
@@ -23,13 +28,15 @@ OPEN = AGREES + 1
 """The label of an element that the Judge must see."""
 _BOUND_BY_ONE_STEP = ("div", "reciprocal", "sqrt", "exp", "ln")
 _TILE = 1024
+_MOST_STEPS = 64
+"""So few that their distance in bits cannot reach across the sign."""
 _MARGIN = 1 - 2.0**-24
 """Covers the rounding of a severity."""
 
 
 class _Rules(NamedTuple):
     grid: Grid
-    least_operand: np.float32
+    most_steps: int
     device_gate: float
     golden_gate: float
 
@@ -37,14 +44,36 @@ class _Rules(NamedTuple):
 class Survey:
     """Names the two causes that need no replay, except where an element may be among the worst of its cause.
 
-    These are a golden that is wrong where nothing can fuse, and an error of one step in a lone modelled
-    instruction, far from the subnormals.
+    One is a golden that is wrong where nothing can fuse. The other is a small error of an elementwise kernel,
+    far from the subnormals: a value that the emulation gives, or one step off in a lone modelled instruction.
     """
 
-    def __init__(self, alignment: Alignment, judge: Judge) -> None:
-        plain = {GOLDEN_WRONG: not judge.may_fuse, WITHIN_BOUND: _allows_one_step(alignment, judge)}
+    def __init__(self, alignment: Alignment, name: str, judge: Judge) -> None:
+        self._layout, self._name, self._budget = alignment.layout, name, judge.budget
+        is_simple = (
+            judge.may_only_flush and isinstance(self._layout, Stream) and judge.chip.calibration is None
+        )
+        plain = {GOLDEN_WRONG: not judge.may_fuse, WITHIN_BOUND: is_simple}
         self.gates = {cause: 0.0 for cause, is_plain in plain.items() if is_plain}
         """A severity under which an element is not among the worst. Threads share it; an old one is safe."""
+        chips = (judge.written.chip, judge.chip) if is_simple and not _allows_one_step(alignment) else ()
+        self._runs = {chip: _showing_flushes(alignment.program(chip), name, chip) for chip in chips}
+
+    def _unconfirmed(self, part: Part, got: Array, small: Array) -> Array:
+        """The places of those `small` errors where something may flush, or that no emulation gives."""
+        operands = part.device.operands
+        if not self._runs:
+            return np.flatnonzero(small & ~_cannot_flush(operands))
+        places, unsafe = np.flatnonzero(small), []
+        for chip, program in self._runs.items():
+            if places.size:
+                block = Block.of([operand.take(places) for operand in operands])
+                outputs = chip.run_program(self._layout.fitted(program, block), block.operands).outputs
+                given, *watched = (own.values for own in outputs.values())
+                safe = np.broadcast_to(_cannot_flush(watched), places.shape)
+                unsafe.append(places[~safe])
+                places = places[safe & (widen(given) != got.take(places))]
+        return np.concatenate([places, *unsafe])
 
     def labels(self, part: Part) -> tuple[Array, Array, Array]:
         """c and where it is undecided, as `round_enclosure` gives them; and each cause, AGREES or OPEN."""
@@ -52,27 +81,38 @@ class Survey:
         got = flat(widen(device.values))
         golden, rounded = (got if x is None else flat(widen(x)) for x in (part.golden, part.rounded_golden))
         gates = [self.gates.get(cause, 0) * _MARGIN for cause in (WITHIN_BOUND, GOLDEN_WRONG)]
-        rules = _Rules(format.grid, np.float32(format.smallest_normal), *gates)
-        operands = [flat(widen(x)) for x in device.operands] if gates[0] else [got]
+        rules = _Rules(format.grid, min(self._budget, _MOST_STEPS) if self._runs else 1, *gates)
         want, labels = np.empty(got.size, np.float32), np.empty(got.size, np.uint8)
-        bounds, values = (flat(enclosure.lo), flat(enclosure.hi)), (got, rounded, operands[0], operands[-1])
+        bounds, values = (flat(enclosure.lo), flat(enclosure.hi)), (got, rounded)
         undecided = np.zeros(got.size, np.bool_)
         if _label(bounds, values, golden, rules, want, labels):
             hard = np.flatnonzero(np.isnan(want))
             want, undecided = round_enclosure(enclosure, format)
             right = same(got[hard], want[hard]) & same(got[hard], rounded[hard]) & ~undecided[hard]
             labels[hard] = np.where(right, AGREES, OPEN)
+        if gates[0]:
+            labels[self._unconfirmed(part, got, labels == WITHIN_BOUND)] = OPEN
         return want, undecided, labels
 
 
-def _allows_one_step(alignment: Alignment, judge: Judge) -> bool:
-    job, hypotheses = alignment.job, alignment.hypotheses
-    kinds = [instr.kind for instr in hypotheses.program.instructions if instr.kind != "input"]
-    if kinds != ["elementwise"] or judge.departures or judge.chip.calibration is not None:
+def _allows_one_step(alignment: Alignment) -> bool:
+    kinds = [instr.kind for instr in alignment.hypotheses.program.instructions if instr.kind != "input"]
+    if kinds != ["elementwise"] or not alignment.job.is_own_reference(alignment.kernel):
         return False
-    ((_, entry),) = hypotheses.steps
-    is_exact = isinstance(job.layout, Stream) and job.is_own_reference(alignment.kernel)
-    return is_exact and entry.op in _BOUND_BY_ONE_STEP and entry.evidence == "modelled"
+    ((_, entry),) = alignment.hypotheses.steps
+    return entry.op in _BOUND_BY_ONE_STEP and entry.evidence == "modelled"
+
+
+def _cannot_flush(arrays: Sequence[Array]) -> Array:
+    masks = (abs(widen(values)) >= 2 * format_of(values).smallest_normal for values in arrays)
+    return np.asarray(functools.reduce(np.logical_and, masks) if arrays else True)
+
+
+def _showing_flushes(program: Program, name: str, chip: Chip) -> Program:
+    """After one output, it gives the operands and the result of each step that flushes."""
+    flushing = [number for number, instr in program.steps.items() if chip.describe(instr).flushes]
+    watched = {f"{name} {own}": own for number in flushing for own in (*program[number].args, number)}
+    return dataclasses.replace(program, outputs={name: program.outputs[name], **watched})
 
 
 @jit
@@ -110,12 +150,16 @@ def _label(bounds: Bounds, values: Any, golden: Array, by: _Rules, want: Array, 
             c[i] = rounded if settled else math.nan
             slight = at_least(y - lo[i], hi[i] - y) < by.device_gate * step * binade
             out[i] = slight | (abs(wide[i] - rounded) < by.golden_gate * abs(rounded)) << 1
-        others, x0, x1 = values[1][tile], values[2][tile], values[3][tile]
+        others = values[1][tile]
         for i in range(c.size):
             apart = abs(np.int32(np.int32(bits32(got[i])) - np.int32(bits32(c[i]))))
             normal = (lowest <= abs(c[i])) & (abs(c[i]) <= highest)
-            normal &= (abs(x0[i]) >= by.least_operand) & (abs(x1[i]) >= by.least_operand)
-            of_device = WITHIN_BOUND if (apart == np.int32(one_step)) & normal & (out[i] & 1 != 0) else OPEN
+            small = (
+                (np.uint32(apart) <= np.uint32(by.most_steps * one_step))
+                & (abs(got[i]) >= lowest)
+                & (abs(got[i]) <= highest)
+            )
+            of_device = WITHIN_BOUND if small & normal & (out[i] & 1 != 0) else OPEN
             of_golden = GOLDEN_WRONG if out[i] & 2 else OPEN
             out[i] = of_device if apart else of_golden if bits32(got[i]) != bits32(others[i]) else AGREES
             any_hard |= c[i] != c[i]

@@ -142,7 +142,7 @@ def _explain_one(
     def audit(standards: list[str], labelled: bool) -> tuple[Classified, Any]:
         labels = np.full(size, AGREES, np.uint8) if labelled else None
         new_audit = functools.partial(
-            Audit, alignment, name, dumps, judge, Survey(alignment, judge), standards, labels
+            Audit, alignment, name, dumps, judge, Survey(alignment, name, judge), standards, labels
         )
         sides = alignment.sides(name, dumps)
         return reduce_job(alignment.job, new_audit, sides, threads=count, progress=progress), labels

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from precisionlab.formats.arrays import TILE
+from precisionlab.core.compiler import bits64, jit
+from precisionlab.formats.arrays import TILE, flat
 from precisionlab.formats.bits import encode
-from precisionlab.formats.format import Array, get_format
-from precisionlab.formats.rounding import round_values
+from precisionlab.formats.format import Array, Grid, get_format
+from precisionlab.formats.rounding import round_nearest
 from precisionlab.program.marks import PADDING
 from precisionlab.reference.enclosure import Enclosure
 from precisionlab.reference.rounded import round_enclosure
@@ -31,10 +32,18 @@ Tolerances = Sequence[Mapping[str, float]]
 
 def approximation(enclosure: Enclosure, want: Array, device: Output, places: Any) -> Array:
     """Exact values in float64, as far as they are known: close enough to round as the exact ones do."""
-    middle = enclosure.middles(places)
-    rounded, c = round_values(middle, device.format), want[places]
-    usable = (rounded == c) & (np.signbit(rounded) == np.signbit(c)) & np.isfinite(c)
-    return np.where(usable, middle, c)
+    lo, hi, out = flat(enclosure.lo[places]), flat(enclosure.hi[places]), want[places].astype(np.float64)
+    _take_middles(lo, hi, device.format.grid, device.format.taper, out)
+    return np.asarray(out)
+
+
+@jit
+def _take_middles(lo: Array, hi: Array, grid: Grid, taper: bool | None, values: Array) -> None:
+    """Each takes the place of the finite value that it rounds to."""
+    for i in range(values.size):
+        middle = lo[i] / 2 + hi[i] / 2 if lo[i] < hi[i] else lo[i]
+        usable = (bits64(round_nearest(middle, grid, taper)) == bits64(values[i])) & (abs(values[i]) < np.inf)
+        values[i] = middle if usable else values[i]
 
 
 def figures_of(
