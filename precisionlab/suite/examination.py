@@ -63,7 +63,7 @@ def _names(lacks: Lacks, *, has_run: bool) -> Check:
 def _trial(kernel: SourceKernel, chip: Chip, options: Mapping[str, Any]) -> tuple[Check, bool]:
     """With whether the kernel ran."""
     refusal = "there are no inputs to guess"
-    for attempt in itertools.chain(_own_rows(kernel, options), _guess(kernel, chip)):
+    for attempt in itertools.chain(_own_rows(kernel, chip, options), _guess(kernel, chip)):
         try:
             program = attempt.kernel.trace(chip, attempt.operands, cores=chip.cores).program
             outputs = chip.run_program(program, attempt.operands).outputs.values()
@@ -82,8 +82,8 @@ def _trial(kernel: SourceKernel, chip: Chip, options: Mapping[str, Any]) -> tupl
     return Check("trial run", True, f"{advice}\nIt tried {refusal}", done=False), False
 
 
-def _own_rows(kernel: SourceKernel, options: Mapping[str, Any]) -> Iterator[_Attempt]:
-    """The smallest rows of its case files. A kernel's row comes before a library call."""
+def _own_rows(kernel: SourceKernel, chip: Chip, options: Mapping[str, Any]) -> Iterator[_Attempt]:
+    """The smallest rows of its case files. Those with its types come first, and library calls last."""
     if kernel.definition is None:
         return
     try:
@@ -92,7 +92,16 @@ def _own_rows(kernel: SourceKernel, options: Mapping[str, Any]) -> Iterator[_Att
     except LabError:
         return
     cases = [entry.case for entry in entries if isinstance(entry.case, RowCase) and _size(entry.case)]
-    cases.sort(key=lambda case: (case.origin.call.is_library, _size(case)))
+    taken, count = input_types(kernel, chip), len(kernel.input_names)
+
+    def rank(case: RowCase) -> tuple[bool, bool, int]:
+        return (
+            [own.dtype for own in case.inputs[:count]] not in taken,
+            case.origin.call.is_library,
+            _size(case),
+        )
+
+    cases.sort(key=rank)
     sources = Sources()
     for case in cases[:_MOST_ROWS]:
         try:

@@ -170,6 +170,13 @@ def test_doctor_never_passes_a_kernel_that_does_not_work(tmp_path, file, old, ne
     assert (found_status, words in found["trial run"]["detail"]) == (status, True)
 
 
+def test_doctor_does_not_blame_the_operator_for_a_row_of_another_type(tmp_path):
+    table = 'testcase_name,op_name,input_shapes,input_dtypes\na,ratio,"((1,), (1,))",int32\n'
+    table += 'b,ratio,"((9,), (9,))",float32\n'
+    status, found = checks(write_files(copy_example("ratio", tmp_path), {"ttk_ratio.csv": table}))
+    assert (status, "ttk_ratio/b" in found["trial run"]["detail"]) == (0, True)
+
+
 def test_doctor_lists_every_missing_header(tmp_path):
     ratio = copy_example("ratio", tmp_path)
     kernel, tiling = ratio / "op_kernel/ratio.cpp", ratio / "op_host/ratio_tiling.cpp"
