@@ -26,6 +26,14 @@ def exact_values(kernel, inputs):
     return [Enclosure.of(real.pruned(n)).values().reshape(program.output(n).shape) for n in program.outputs]
 
 
+def assert_same_specials(kernel, golden):
+    """On each pair of them, with the signs of zeros."""
+    specials = np.float32([0, -0.0, 0.5, -0.5, 1, -1, 3, np.inf, -np.inf, np.nan])
+    got, want = (pl.correctly_rounded(f, *np.meshgrid(specials, specials)) for f in (kernel, golden))
+    np.testing.assert_array_equal(got, want, kernel.name)
+    np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]), kernel.name)
+
+
 def assert_agrees(kernel, inputs, golden):
     """To 1e-11, so that a constant rounded to fp32 shows. And every output is decided."""
     wanted = list(golden.values(inputs).values())

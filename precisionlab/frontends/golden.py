@@ -13,7 +13,7 @@ from precisionlab.formats.arrays import as_array, flat_tiles
 from precisionlab.formats.bits import rounded_to, to_float64
 from precisionlab.formats.format import FP32, FP64, Array, Format, format_of
 from precisionlab.formats.host import require_ieee_host
-from precisionlab.frontends.signatures import UNTOLD, name_of, signature_of, without_keywords
+from precisionlab.frontends.signatures import UNTOLD, name_of, refuse_class, signature_of, without_keywords
 from precisionlab.frontends.tensors import import_torch, to_torch
 from precisionlab.program.kernel import Kernel, outputs_by_name, packed
 
@@ -70,7 +70,7 @@ class Golden:
         except TypeError as error:
             raise OperandError(f"{self.__name__} was given {len(operands)} input(s): {error}") from None
         with _TURN, np.errstate(all="ignore"):
-            result = self.function(*map(self._widened, operands), **self.options)
+            result = _in_float64(self.function)(*map(self._widened, operands), **self.options)
         require_ieee_host()
         return tuple(_flattened(result)) if _holds_arrays(result) else result
 
@@ -93,6 +93,12 @@ class Golden:
 
     def __repr__(self) -> str:
         return f"<{self.__name__}>"
+
+
+def _in_float64(function: Any) -> Any:
+    """A module is copied for each call, so that it has its present weights, and keeps them."""
+    is_module = hasattr(function, "named_parameters")
+    return copy.deepcopy(function).double().requires_grad_(False) if is_module else function
 
 
 def _holds_arrays(thing: Any) -> bool:
@@ -147,10 +153,9 @@ def golden(source: Any, /, torch: bool = False, **options: Any) -> Golden:
         raise LabError(f"pl.golden takes a function or an array, not {source!r}")
     if isinstance(source, list) and not any(hasattr(part, "shape") and part.shape for part in source):
         source = np.array(source)
+    refuse_class(source)
     source, keywords = without_keywords(source)
-    is_module = hasattr(source, "named_parameters")
-    if torch or is_module:
+    is_torchs = callable(source) and (getattr(source, "__module__", None) or "").partition(".")[0] == "torch"
+    if torch := torch or is_torchs or hasattr(source, "named_parameters"):
         import_torch("a golden on tensors")
-    if is_module:
-        source = copy.deepcopy(source).double().requires_grad_(False)
-    return Golden(source, torch=torch or is_module).bind(**keywords | options)
+    return Golden(source, torch=torch).bind(**keywords | options)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from precisionlab.core.errors import LabError
+
 UNTOLD = "_untold"
 """Stands for the keywords of a function that does not tell its parameters."""
 
@@ -16,6 +18,11 @@ def name_of(function: Any) -> str:
     if isinstance(function, functools.partial):
         return name_of(function.func)
     return str(getattr(function, "__name__", type(function).__name__))
+
+
+def refuse_class(given: Any) -> None:
+    if isinstance(given, type):
+        raise LabError(f"{given.__name__} is a class; give an instance of it, such as {given.__name__}(...)")
 
 
 def signature_of(function: Any) -> inspect.Signature:

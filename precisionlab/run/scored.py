@@ -41,7 +41,15 @@ class Evaluation(NamedTuple):
 def paired_names(own: Sequence[str], exact: Sequence[str]) -> dict[str, str]:
     """The reference's name for each output of a subject: the same name, or else the same position."""
     if len(own) != len(exact):
-        raise LabError(f"the subject has {len(own)} output(s), but the reference has: {', '.join(exact)}")
+        way_out = (
+            f'. To score only some of {", ".join(own)}, name them: return {{"{own[0]}": ...}} from the '
+            f'reference, or give pl.golden({{"{own[0]}": array}})'
+            if len(own) > len(exact)
+            else ". Return only the subject's outputs from the reference"
+        )
+        raise LabError(
+            f"the subject has {len(own)} output(s), but the reference has: {', '.join(exact)}{way_out}"
+        )
     return dict(zip(own, own if set(own) == set(exact) else exact, strict=True))
 
 

@@ -1,5 +1,6 @@
 """Unchanged NumPy goldens trace to what NumPy computes in float64."""
 
+import functools
 import math
 import threading
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from numpy import asarray
-from traced_goldens import assert_agrees, operands
+from traced_goldens import assert_agrees, assert_same_specials, operands
 
 import precisionlab as pl
 
@@ -178,6 +179,27 @@ one_liners(
 )
 
 
+def filled(view, z):
+    view(z)[...] = 1
+    return z
+
+
+one_liners(
+    "4x6",
+    memory_order=lambda x: (
+        filled(np.ravel, x.T * 2),
+        filled(np.ravel, x.copy()[:, ::2]),
+        filled(lambda z: np.ascontiguousarray(z), np.zeros_like(x.T)),
+        filled(lambda z: z.T.reshape(-1), np.array(x.T)),
+        (x.T * 2).flatten("A"),
+        x.T.ravel("K"),
+    ),
+    corners=lambda x: (np.cumsum(x * 3, dtype=int), np.inner(x, 2.0), *np.atleast_2d(x[0], x[1])),
+    # Compiled code, which makes its arrays with np.empty.
+    seeded=lambda x: x + np.random.RandomState(0).rand(6),
+)
+
+
 @pytest.mark.parametrize("name", GOLDENS)
 def test_a_golden_agrees_with_numpy_in_float64(name):
     spec, function = GOLDENS[name]
@@ -198,10 +220,9 @@ def mixes_masks(x):
 
 def test_special_values_follow_numpy():
     specials = np.float32([0, -0.0, 0.5, -0.5, 1, -1, 3, np.inf, -np.inf, np.nan])
-    pairs = tuple(np.meshgrid(specials, specials))
-    for function in (np.arctan2, np.hypot, np.fmax, np.remainder, np.power, np.logaddexp):
-        got, want = (pl.correctly_rounded(f(function), *pairs) for f in (pl.from_numpy, pl.golden))
-        np.testing.assert_array_equal(got, want, function.__name__)
+    roots = lambda a, b: a**-0.5, lambda a, b: np.float_power(a, 0.5), lambda a, b: np.fmax(a, b) + 0
+    for function in (np.arctan2, np.hypot, np.remainder, np.floor_divide, np.power, np.logaddexp, *roots):
+        assert_same_specials(pl.from_numpy(function), pl.golden(function))
     for function in (np.arcsin, np.arccos, np.sign, np.exp2, np.isfinite, np.signbit, lambda x: x**-2):
         got, want = (pl.correctly_rounded(f(function), specials[:-1]) for f in (pl.from_numpy, pl.golden))
         np.testing.assert_array_equal(got, want, function.__name__)
@@ -214,6 +235,40 @@ def test_on_ieee_it_rounds_as_numpy_does():
     for dtype in (np.float32, np.float16):
         a, b = (x.astype(dtype) for x in operands("999 999"))
         assert pl.from_numpy(function)(pl.Chip("ieee"), a, b).tobytes() == function(a, b).tobytes()
+
+
+def test_an_array_runs_on_the_chip_however_it_is_given():
+    def annotated(x: float):
+        return np.reciprocal(x)
+
+    def optional(x, y=1.0):
+        return np.reciprocal(y)
+
+    chip, (x,) = pl.Chip("ascend910b"), operands("+9")
+    want = chip.reciprocal(x)
+    assert np.array_equal(pl.from_numpy(annotated)(chip, x), want)
+    assert np.array_equal(pl.from_numpy(optional)(chip, -x, x), want)
+    assert np.array_equal(pl.from_numpy(optional, y=x)(chip, -x), want)
+    assert pl.sweep(pl.from_numpy(optional), inputs=(-x, x), chip=chip).misrounded
+
+
+def test_a_table_that_the_golden_keeps_serves_its_later_calls():
+    table = functools.cache(lambda n: np.arange(n, dtype=np.float32))
+    kernel, (x,) = pl.from_numpy(lambda x: table(9) * x), operands("9")
+    assert_agrees(kernel, (x,), pl.golden(lambda x: x * np.arange(9)))
+    assert type(table(9) * x) is np.ndarray
+
+
+def test_a_missing_output_names_the_way_out():
+    def y_alone(x, gamma, beta):
+        return layer_norm(x, gamma, beta).y
+
+    given = {"inputs": operands("3x16 16 16")}
+    with pytest.raises(pl.LabError, match=r'return \{"y": \.\.\.\}'):
+        pl.sweep("layer_norm", reference=pl.from_numpy(y_alone), **given)
+    assert list(pl.sweep("layer_norm", reference=pl.from_numpy(lambda *x: {"y": y_alone(*x)}), **given)) == [
+        "y"
+    ]
 
 
 def test_bf16_may_pass_through_torch_in_disguise():
@@ -258,6 +313,7 @@ def test_numpy_is_itself_for_other_threads_and_afterwards():
     [
         (lambda x: x if x.max() > 0 else -x, "branch"),
         (np.cbrt, "cbrt"),
+        (lambda x: x + np.random.rand(8), "random"),
         (mixes_masks, "indexes"),
         (lambda x: x[x * x > 1].sum(), "indexes"),
         (lambda x: x[x * x > 1], "indexes"),

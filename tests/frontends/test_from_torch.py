@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from suite_tools import lab, lab_json, write
-from traced_goldens import assert_agrees, operands
+from traced_goldens import assert_agrees, assert_same_specials, operands
 
 import precisionlab as pl
 
@@ -239,6 +239,43 @@ def one_step_of_adam(weight, grad):
     return weight.detach()
 
 
+def written_through(view, z):
+    view(z).add_(1)
+    return z
+
+
+one_liners(
+    "4x6",
+    memory_order=lambda x: (
+        written_through(torch.Tensor.contiguous, x.t() * 2),
+        written_through(torch.Tensor.contiguous, torch.zeros_like(x.t())),
+        written_through(lambda z: z.reshape(-1), x.t().clone()),
+        written_through(lambda z: z.t().view(-1), x.t().exp()),
+        (x.t() * 2).as_strided((4,), (1,)),
+    ),
+    no_axes=lambda x: ((x > 0).any(dim=()), (x > 0).all(dim=()), x.sum(()), x[0, 0].logcumsumexp(0)),
+    masks_summed=lambda x: x.sum(0, dtype=torch.bool),
+    two_outs=lambda x: torch.max(x, 1, out=(torch.empty(4), torch.empty(4, dtype=torch.long))),
+)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x * 3).cumsum(0, dtype=torch.int64),
+        lambda x: (x.abs() * 30).int().cumsum(1, dtype=torch.int8),
+        lambda x: ((x * 9).int() << 2, (x * 9).int() >> 1),
+    ],
+)
+def test_integers_agree(function):
+    assert_agrees(pl.from_torch(function), operands("4x9"), in_float64(function))
+
+
+@pytest.mark.parametrize("function", [torch.floor_divide, torch.remainder, lambda a, b: a**-0.5])
+def test_special_values_follow_torch(function):
+    assert_same_specials(pl.from_torch(function), in_float64(function))
+
+
 def test_a_numpy_scalar_may_go_to_torch():
     def golden(x, limit):
         cut = torch.threshold(torch.from_numpy(x), limit[0], limit.flatten()[0])
@@ -299,6 +336,63 @@ def test_tracing_leaves_a_module_as_it_was():
     assert all(torch.equal(x, before[name]) for name, x in module.state_dict().items())
 
 
+class Rotates(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("angles", torch.linspace(0, 1, 5))
+        self.register_buffer("average", torch.zeros(5))
+        self.tables, self.calls = {}, 0
+
+    def forward(self, x):
+        self.calls += 1
+        self.average = 0.9 * self.average + 0.1 * x.mean(0)
+        return (x - self.average) * self.tables.setdefault("cos", self.angles.cos()) / self.calls
+
+
+@pytest.mark.parametrize("given", [lambda m: m, lambda m: m.forward, lambda m: lambda x: m(x)])
+def test_each_trace_starts_from_the_modules_own_state(given):
+    module = Rotates()
+    assert_agrees(pl.from_torch(given(module)), operands("4x5"), pl.golden(module))
+    assert (module.calls, module.tables, module.average.any()) == (0, {}, False)
+
+
+def test_torchs_own_function_gets_tensors_and_a_class_is_refused():
+    assert pl.correctly_rounded(pl.golden(torch.neg), np.float32([1])) == -1
+    for read in (pl.from_torch, pl.golden):
+        with pytest.raises(pl.LabError, match="GELU is a class"):
+            read(nn.GELU)
+
+
+def test_later_weights_count():
+    module, inputs = nn.Linear(5, 2), operands("4x5")
+    for reference in (pl.from_torch(module), pl.golden(module)):
+        before = pl.correctly_rounded(reference, *inputs)
+        with torch.no_grad():
+            for weight in module.parameters():
+                weight *= 2
+        assert np.array_equal(pl.correctly_rounded(reference, *inputs), 2 * before)
+
+
+def test_a_tensor_kept_from_an_earlier_trace_is_refused():
+    weight, kept = torch.ones(5), []
+
+    def golden(x):
+        if not kept:
+            kept.append(torch.zeros(5).add_(weight.exp()))
+        return x * kept[0]
+
+    pl.from_torch(golden)(pl.Chip(), *operands("5"))
+    with pytest.raises(pl.Unsupported, match="earlier trace"):
+        pl.correctly_rounded(pl.from_torch(golden), *operands("5"))
+
+
+def test_it_works_under_torchs_test_tools(monkeypatch):
+    monkeypatch.setattr(torch.backends.m, "__allow_nonbracketed_mutation_flag", False)
+    assert torch.backends.flags_frozen()
+    assert pl.correctly_rounded(pl.from_torch(torch.neg), np.float32([1])) == -1
+    assert torch.backends.mkldnn.enabled
+
+
 def test_conversions_between_floats_round_only_on_a_chip():
     kernel, (x,) = pl.from_torch(lambda x: (x.half().float() * 0.1).to(x.dtype)), operands("9")
     assert_agrees(kernel, (x,), pl.golden(lambda x: x * 0.1))
@@ -354,6 +448,7 @@ def swallows(x):
         (lambda x: x[x.exp() > 1], "indexes"),
         (swallows, "needs the values"),
         (nn.Dropout(), "eval"),
+        (lambda x: torch.Tensor([x.sum(), 1]), "did not make"),
     ],
 )
 def test_what_is_not_covered_is_named(function, named):

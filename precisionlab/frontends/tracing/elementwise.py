@@ -96,9 +96,16 @@ def _on_whole_numbers(formula: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _remainder(trace: Trace, a: Value, b: Value) -> Any:
-    """With the sign of the divisor."""
+    """With the sign of the divisor. A zero has that of the dividend, as in torch."""
     rest = trace.m.fmod(a, b)
-    return np.where(rest == 0, np.copysign(rest, b), np.where((rest < 0) ^ (b < 0), rest + b, rest))
+    return np.where((rest != 0) & ((rest < 0) ^ (b < 0)), rest + b, rest)
+
+
+def _floor_divide(trace: Trace, a: Value, b: Value) -> Any:
+    """Both libraries take it from the remainder, which shows at the infinities."""
+    whole = np.floor(divide(trace, a, b))
+    whole = np.where((abs(b) == math.inf) & (a != 0) & (whole == 0) & ((a < 0) ^ (b < 0)), -1.0, whole)
+    return np.where((abs(a) == math.inf) & (b != 0), math.nan, whole)
 
 
 def _rounding(name: str) -> Callable[..., Any]:
@@ -183,9 +190,12 @@ FUNCTIONS: dict[str, Function] = dict(
         _row("sign_or_zero", _sign, "", "sign sgn"),
         _row("fmax", lambda _trace, a, b: np.where(a != a, b, np.where(b != b, a, np.maximum(a, b)))),
         _row("fmin", lambda _trace, a, b: np.where(a != a, b, np.where(b != b, a, np.minimum(a, b)))),
-        _row("floor_divide", _on_whole_numbers(lambda trace, a, b: np.floor(divide(trace, a, b)))),
+        _row("floor_divide", _on_whole_numbers(_floor_divide)),
         _row("trunc_divide", _on_whole_numbers(lambda trace, a, b: np.trunc(divide(trace, a, b))), "", ""),
-        _row("remainder", _on_whole_numbers(_remainder)),
+        _row("remainder", _on_whole_numbers(_remainder), ""),
+        _row("mod", _on_whole_numbers(lambda t, a, b: np.copysign(_remainder(t, a, b), b)), "remainder", ""),
+        # What a root must be given, to be what C's pow is at -0 and -inf.
+        _row("base_of_root", lambda _trace, x: np.where((x == 0) | (x == -math.inf), abs(x), x), "", ""),
         _row("log1p", _real("log1p", _log1p)),
         _row("expm1", _real("expm1", _expm1)),
         *(_row(name, _real(name)) for name in ("tan", "sinh", "cosh", "erfc")),
@@ -224,7 +234,7 @@ def shape_of(operands: Sequence[Any]) -> tuple[int, ...]:
 def apply(trace: Trace, name: str, operands: Sequence[Any], dtype: Any, within: Any = None) -> Content:
     """On Contents and Python numbers. `dtype` is the result's, and the operands' too unless `within` is."""
     within = dtype if within is None else within
-    if name == "pow" and (exponent := _short_exponent(operands[1])) is not None:
+    if name == "pow" and (exponent := short_exponent(operands[1])) is not None:
         base = trace.value(operands[0], trace.working_format(within))
         if base.format.is_float or exponent >= 0:
             return trace.result(_short_power(trace, base, exponent), dtype, shape_of(operands))
@@ -247,7 +257,7 @@ def shifted(trace: Trace, direction: str, x: Content, count: Content | int) -> C
     return trace.result(moved, x.dtype, shape_of([x, count]))
 
 
-def _short_exponent(y: Any) -> float | None:
+def short_exponent(y: Any) -> float | None:
     if not is_number(y):
         y = y.data.item() if y.is_known and y.size == 1 else math.nan
     return float(y) if abs(y) == 0.5 or (abs(y) <= _LONGEST_PRODUCT and y == int(y)) else None

@@ -1,6 +1,7 @@
 """`pl.from_torch` and `pl.from_numpy`: an unchanged function as a Kernel."""
 
 import contextlib
+import copy
 import dataclasses
 import inspect
 import sys
@@ -12,11 +13,12 @@ import numpy as np
 from precisionlab.catalog.operators.operator import NO_ARITHMETIC_CHANGED
 from precisionlab.core.errors import LabError, ShapeError
 from precisionlab.formats.arrays import as_array
-from precisionlab.frontends.signatures import UNTOLD, name_of, signature_of, without_keywords
+from precisionlab.frontends.module_state import attributes_kept
+from precisionlab.frontends.signatures import UNTOLD, name_of, refuse_class, signature_of, without_keywords
 from precisionlab.frontends.tensors import import_torch
 from precisionlab.frontends.tracing.numpy_array import TracedArray, content_of, leaves
 from precisionlab.frontends.tracing.stand_ins import loaded_libraries, standing_in
-from precisionlab.frontends.tracing.trace import Content, Trace, known
+from precisionlab.frontends.tracing.trace import Content, Trace, is_float
 from precisionlab.program.kernel import Kernel, Traced, outputs_by_name
 from precisionlab.program.machine import Machine
 from precisionlab.program.value import Value, is_number
@@ -55,6 +57,7 @@ class _Body:
         keywords = {name: self._argument(trace, x) for name, x in options.items()}
         try:
             with (
+                attributes_kept(self.function),
                 standing_in(trace, self.function, sys._getframe()),
                 trace.torch.tracing() if trace.torch else contextlib.nullcontext(),
             ):
@@ -66,6 +69,8 @@ class _Body:
                 )
             if trace.refusal is None:
                 raise
+        finally:
+            trace.is_over = True
         if trace.refusal is not None:
             raise trace.refusal
         return _outputs(trace, result)
@@ -76,7 +81,7 @@ class _Body:
         if isinstance(x, Value):
             content = Content(x, x.dtype, x.shape)
         elif isinstance(x, np.ndarray) or hasattr(x, "requires_grad"):
-            content = known(as_array(x))
+            content = trace.captured(as_array(x))
         else:
             return x
         if not self.on_tensors:
@@ -110,12 +115,17 @@ def _is_setting(parameter: inspect.Parameter) -> bool:
     )
 
 
+def _is_float_array(x: Any) -> bool:
+    """It is an input, even in the place of `bias=0.0`."""
+    return bool(getattr(x, "shape", ())) and is_float(as_array(x).dtype)
+
+
 class TracedKernel(Kernel):
     is_golden = True
 
     def __init__(self, function: Any, *, on_tensors: bool) -> None:
-        parameters = signature_of(function).parameters.values()
-        static = [own.name for own in parameters if _is_setting(own)]
+        parameters = list(signature_of(function).parameters.values())
+        static = [own.name for own in parameters[1:] if _is_setting(own)]
         super().__init__(_Body(function, on_tensors), static=static)
 
     def lacks(self, option: str) -> bool:
@@ -139,7 +149,9 @@ class TracedKernel(Kernel):
 
     def _pruned(self, chip: Any, inputs: Sequence[Any], cores: int, generated: bool) -> Traced:
         """Both libraries compute much that no output needs."""
-        traced = super().trace(chip, inputs, cores=cores, generated=generated)
+        own, given = copy.copy(self), dict(zip(self._signature.parameters, inputs, strict=False))
+        own.static = tuple(name for name in self.static if not _is_float_array(given.get(name)))
+        traced = Kernel.trace(own, chip, inputs, cores=cores, generated=generated)
         notes = tuple(note for note in traced.program.notes if note != NO_ARITHMETIC_CHANGED)
         return traced._replace(program=dataclasses.replace(traced.program.pruned(), notes=notes))
 
@@ -156,8 +168,7 @@ def _traced(given: Any, on_tensors: bool, options: dict[str, Any]) -> Kernel:
         return given.bind(**options)
     if isinstance(given, Kernel) or not callable(given):
         raise LabError(f"give a function or a module to trace, not {type(given).__name__}")
-    if isinstance(given, type):
-        raise LabError(f"{given.__name__} is a class; give an instance of it, such as {given.__name__}(...)")
+    refuse_class(given)
     function, keywords = without_keywords(given)
     return TracedKernel(function, on_tensors=on_tensors).bind(**keywords | options)
 

@@ -10,7 +10,7 @@ from precisionlab.formats.arrays import Shape
 from precisionlab.formats.format import Array, get_format
 from precisionlab.frontends.tracing import elementwise, reductions
 from precisionlab.frontends.tracing.masked import Masked
-from precisionlab.frontends.tracing.storage import Layout, Storage, reshaped
+from precisionlab.frontends.tracing.storage import Layout, Storage, reshaped, stored
 from precisionlab.frontends.tracing.trace import FORMAT_OF, Content, Trace, is_float, known
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
@@ -27,8 +27,9 @@ _REDUCING = {
     "logical_and": "all",
     "logical_or": "any",
 }
+_ROOTS_BY_POW = {"power": (-0.5,), "float_power": (-0.5, 0.5)}
 _METHODS = (
-    "all any argmax argmin clip cumprod cumsum diagonal dot max mean min nonzero prod ravel repeat "
+    "all any argmax argmin clip cumprod cumsum diagonal dot max mean min nonzero prod repeat "
     "round squeeze std sum swapaxes take trace var"
 )
 
@@ -38,8 +39,14 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
         self.storage, self.layout = storage, layout
 
     @classmethod
-    def of(cls, trace: Trace, content: Content) -> "TracedArray":
-        return cls(Storage(trace, content), Layout.row_major(content.shape))
+    def of(cls, trace: Trace, content: Content, like: Any = ()) -> "TracedArray":
+        """In memory, its axes lie as NumPy would lay them for the operands in `like`."""
+        arrays = [x for x in like if is_traced(x) and x.ndim > 1]
+        if not content.size or all(x.layout.is_row_major for x in arrays):
+            return cls(Storage(trace, content), Layout.row_major(content.shape))
+        places = [np.broadcast_to(x.storage.places_of(x.layout), content.shape) for x in arrays]
+        result = np.nditer([*places, None]).operands[-1]
+        return cls(*stored(trace, content, [stride // result.itemsize for stride in result.strides]))
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
@@ -139,22 +146,29 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
     def flags(self) -> Any:
         return self.storage.places_of(self.layout).flags
 
+    def ravel(self, order: Any = "C") -> Any:
+        is_plain = order == "C" and self.layout.is_row_major
+        return self.reshape(-1) if is_plain else self.moved(lambda places: places.ravel(order))
+
     def flatten(self, order: Any = "C") -> Any:
-        return self.reshape(-1, order=order).copy()
+        return self.ravel(order).copy()
 
     def copy(self, *_order: Any, **_options: Any) -> "TracedArray":
         return TracedArray.of(self.storage.trace, self.content)
 
     __copy__ = __deepcopy__ = copy
 
-    def astype(self, dtype: Any, *_order: Any, copy: bool = True, **_options: Any) -> "TracedArray":
+    def astype(
+        self, dtype: Any, order: Any = "K", *_rest: Any, copy: bool = True, **_options: Any
+    ) -> "TracedArray":
         trace = self.storage.trace
         # The vendor's NumPy types have the same codes as the lab's.
         dtype = get_format(dtype).dtype if np.dtype(dtype).type.__module__ == "en_dtypes" else dtype
         if np.dtype(dtype) == self.dtype and not copy:
             return self
         with trace.at_users_line():
-            return TracedArray.of(trace, trace.cast(self.content, np.dtype(dtype)))
+            like = [] if order == "C" else [self]
+            return TracedArray.of(trace, trace.cast(self.content, np.dtype(dtype)), like)
 
     def view(self, dtype: Any = None) -> "TracedArray":
         trace = self.storage.trace
@@ -215,11 +229,15 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
         return NotImplemented
 
     def __array_function__(self, function: Any, _types: Any, arguments: Any, options: Any) -> Any:
+        if self.storage.trace.is_over:
+            return _after_the_trace(function, arguments, options)
         name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
         return call(self.storage.trace, name, function, arguments, options)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         trace, name = self.storage.trace, ufunc.__name__
+        if trace.is_over:
+            return _after_the_trace(getattr(ufunc, method), operands, options)
         if any(type(x) is Masked for x in operands):
             return NotImplemented
         if method == "reduce" and name in _REDUCING:
@@ -231,12 +249,23 @@ class TracedArray(np.lib.mixins.NDArrayOperatorsMixin):
             result = folded(trace, ufunc, operands, options)
         else:
             with trace.at_users_line():
-                result = TracedArray.of(trace, _ufunc(trace, ufunc, operands, options))
+                result = TracedArray.of(
+                    trace, _ufunc(trace, ufunc, operands, options), () if ufunc.signature else operands
+                )
         return _into(trace, out, result if where is True or out is None else np.where(where, result, out))
 
 
 def is_traced(thing: Any) -> bool:
     return type(thing) is TracedArray
+
+
+def _after_the_trace(function: Callable[..., Any], arguments: Any, options: Any) -> Any:
+    """A table that the golden keeps for its later calls acts as an ordinary array in them."""
+
+    def plain(x: Any) -> Any:
+        return x.__array__() if is_traced(x) and x.storage.trace.is_over else x
+
+    return function(*mapped(plain, arguments), **mapped(plain, options))
 
 
 def mapped(change: Callable[[Any], Any], thing: Any) -> Any:
@@ -367,6 +396,8 @@ def _ufunc(trace: Trace, ufunc: np.ufunc, given: Any, options: Any) -> Content:
         return reductions.matmul(trace, contents[0], contents[1], dtype)
     if name.endswith("shift"):
         return elementwise.shifted(trace, name.partition("_")[0], trace.cast(contents[0], dtype), contents[1])
+    if name in _ROOTS_BY_POW and elementwise.short_exponent(contents[1]) in _ROOTS_BY_POW[name]:
+        contents[0] = elementwise.apply(trace, "base_of_root", contents[:1], dtype)
     return elementwise.apply(trace, _UFUNCS[name], contents, dtype, within)
 
 

@@ -26,7 +26,7 @@ from precisionlab.frontends.tracing.trace import Trace, is_float, known
 _VIEWS = (
     "array_split broadcast_to diagonal dsplit expand_dims flip fliplr flipud hsplit matrix_transpose "
     "moveaxis repeat rollaxis roll rot90 split squeeze swapaxes take take_along_axis tile transpose "
-    "unstack vsplit delete atleast_1d atleast_2d atleast_3d"
+    "unstack vsplit delete"
 )
 _FILLING_WITH_ZEROS = ("diag", "diagflat", "tril", "triu")
 _JOINS = ("hstack", "vstack", "dstack", "column_stack")
@@ -37,6 +37,14 @@ def _view(function: Callable[..., Any]) -> Callable[..., Any]:
     def handler(trace: Trace, a: Any, *rest: Any, **options: Any) -> Any:
         rest, options = as_index(trace, (rest, options))
         return as_traced(trace, a).moved(lambda places: function(places, *rest, **options))
+
+    return handler
+
+
+def _view_of_each(function: Callable[..., Any]) -> Callable[..., Any]:
+    def handler(trace: Trace, *arrays: Any) -> Any:
+        views = tuple(as_traced(trace, x).moved(function) for x in arrays)
+        return views if views[1:] else views[0]
 
     return handler
 
@@ -83,8 +91,8 @@ def _like(number: float | None) -> Callable[..., Any]:
     def make(
         trace: Trace, a: Any, value: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None
     ) -> Any:
-        dtype, shape = a.dtype if dtype is None else dtype, a.shape if shape is None else shape
-        array = TracedArray.of(trace, known(np.zeros(shape), dtype))
+        zeros = known(np.zeros(a.shape if shape is None else shape), a.dtype if dtype is None else dtype)
+        array = TracedArray.of(trace, zeros, [a] if shape is None and order != "C" else [])
         array[...] = value
         return array
 
@@ -309,9 +317,10 @@ def _reshape(_trace: Trace, a: Any, shape: Any = None, order: Any = "C", *, news
 IN_PLACE |= {
     **{name: _view(getattr(np, name)) for name in _VIEWS.split() if hasattr(np, name)},
     **{name: _about_the_type(getattr(np, name)) for name in _ABOUT_THE_TYPE},
+    **{f.__name__: _view_of_each(f) for f in (np.atleast_1d, np.atleast_2d, np.atleast_3d)},
     "lib.stride_tricks.sliding_window_view": _view(np.lib.stride_tricks.sliding_window_view),
     "reshape": _reshape,
-    "ravel": lambda _trace, a, order="C": a.reshape(-1, order=order),
+    "ravel": lambda _trace, a, order="C": a.ravel(order),
     "zeros_like": _like(0),
     "empty_like": _like(0),
     "ones_like": _like(1),
@@ -333,7 +342,7 @@ FUNCTIONS |= {
     "append": lambda trace, arr, values, axis=None: _concatenate(trace, [arr, values], axis),
     "pad": _pad,
     "broadcast_arrays": _broadcast_arrays,
-    "copy": lambda _trace, a, order="K": a.copy(),
+    "copy": lambda _trace, a, order="K": a.astype(a.dtype, order),
     "astype": lambda _trace, x, dtype, *, copy=True: x.astype(dtype, copy=copy),
     "real": lambda _trace, val: val,
     "where": _where,
@@ -372,6 +381,6 @@ FUNCTIONS |= {
     "tensordot": _tensordot,
     "dot": _dot,
     "vdot": lambda _trace, a, b: np.ravel(a) @ np.ravel(b),
-    "inner": lambda trace, a, b: _tensordot(trace, a, b, (-1, -1)),
+    "inner": lambda trace, a, b: _tensordot(trace, a, b, (-1, -1) if np.ndim(a) and np.ndim(b) else 0),
     "outer": lambda _trace, a, b: np.ravel(a)[:, None] * np.ravel(b),
 }

@@ -76,6 +76,8 @@ def reduce(
     trace: Trace, name: str, x: Content, axis: Any, keepdims: bool, dtype: Any, **options: Any
 ) -> Content:
     """Over one axis, several, or with None all."""
+    if dtype == np.bool_:
+        name = {"sum": "any", "prod": "all"}.get(name, name)
     format = trace.working_format(x.dtype if name in _IN_OWN_TYPE else dtype)
     if x.dtype == np.bool_ and (x.size <= _MOST_COUNTED or format is BOOL):
         format = FP32
@@ -92,12 +94,19 @@ def reduce(
 
 
 def running_sum(trace: Trace, x: Content, axis: int | None, dtype: Any) -> Content:
+    if not is_float(dtype) and x.dtype != np.bool_:
+        x = trace.cast(x, dtype)
     if not is_float(dtype) and trace.on_chip and x.dtype != np.bool_:
         if not trace.readable(x):
             trace.refuse("it takes running sums of integers, which the emulated chips cannot")
         # Offsets from lengths, as a rule. Nothing in them rounds.
         return known(np.cumsum(trace.read(x), axis, dtype))
-    return trace.result(trace.m.cumsum(trace.whole(x, FP32), axis=axis), dtype)
+    return _wrapped(trace, trace.m.cumsum(trace.whole(x, FP32), axis=axis), dtype)
+
+
+def _wrapped(trace: Trace, total: Value, dtype: Any) -> Content:
+    """Integers wrap, and a conversion from a float would clamp them."""
+    return trace.result(total if is_float(dtype) or trace.on_chip else total.astype(INT64), dtype)
 
 
 def scanned(rows: Any, combine: Callable[[Any, Any], Any], join: Callable[..., Any]) -> Any:
@@ -131,5 +140,4 @@ def matmul(trace: Trace, a: Content, b: Content, dtype: Any, addend: Content | N
         product = product if addend is None else product + trace.value(addend, product.format)
     else:
         product = trace.m.matmul(left, right, trace.value(addend, FP32))
-    # Integers wrap, and a conversion from a float would clamp them.
-    return trace.result(product if format.is_float or trace.on_chip else product.astype(INT64), dtype)
+    return _wrapped(trace, product, dtype)

@@ -4,13 +4,14 @@ Only the golden's own code, on the thread that traces it, sees the replacements.
 """
 
 import contextlib
+import dis
 import functools
 import linecache
 import math
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ _LIBRARIES = {
 }
 _SCALAR_TYPES = ("float16", "float32", "float64", "half", "single", "double", "int8", "int32", "int64")
 _OF_MATH = "sqrt exp expm1 log1p log2 log10 sin cos tan tanh sinh cosh atan erf erfc pow"
+_OF_RANDOM = "default_rng rand randn randint random uniform normal binomial choice permutation"
 
 _ONE_AT_A_TIME = threading.RLock()
 _running = threading.local()
@@ -58,7 +60,8 @@ def _as_array(copies: bool) -> Callable[..., Any]:
         copy = options.get("copy", copies) or (
             original is np.ascontiguousarray and not array.layout.is_row_major
         )
-        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+        order = "C" if original is np.ascontiguousarray else options.get("order")
+        return array.astype(array.dtype if dtype is None else dtype, order, copy=bool(copy))
 
     return convert
 
@@ -141,6 +144,11 @@ def _extreme(trace: Trace, original: Any, *choices: Any, **options: Any) -> Any:
     return best
 
 
+def _random(trace: Trace, original: Any, *_arguments: Any, **_options: Any) -> Any:
+    """Each trace would keep other numbers as its constants."""
+    trace.refuse(f"it draws random numbers (np.random.{original.__name__})")
+
+
 def _of_torch(trace: Trace, original: Any, *arguments: Any, **options: Any) -> Any:
     return trace.torch.create(original, *arguments, **options)
 
@@ -154,6 +162,7 @@ _STAND_INS: dict[str, dict[str, Callable[..., Any]]] = {
         "full": _full,
         "vectorize": _vectorize,
     },
+    "numpy.random": dict.fromkeys(_OF_RANDOM.split(), _random),
     "math": dict.fromkeys([*_OF_MATH.split(), "log"], _of_math),
     "scipy.special": {"softmax": _softmax, "log_softmax": _log_softmax, "logsumexp": _logsumexp},
     "torch": dict.fromkeys(("from_numpy", "tensor", "as_tensor", "asarray"), _of_torch),
@@ -200,6 +209,17 @@ def _is_goldens(frame: FrameType) -> bool:
     return True
 
 
+@functools.lru_cache(maxsize=256)
+def _names_read(code: CodeType) -> dict[int, str]:
+    reads = ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
+    return {own.offset: own.argval for own in dis.get_instructions(code) if own.opname in reads}
+
+
+def _asks_for(frame: FrameType, name: str) -> bool:
+    """Compiled code has no frame of its own. It would write to a stand-in's result as to a real array."""
+    return _names_read(frame.f_code).get(frame.f_lasti) == name
+
+
 def _is_called_at_once(frame: FrameType) -> bool:
     """np.float32(x) converts, but np.float32 alone is a type, and must stay that very one."""
     _, line, _, column = list(frame.f_code.co_positions())[frame.f_lasti // 2]
@@ -210,9 +230,11 @@ class _Watched(ModuleType):
     def __getattribute__(self, name: str) -> Any:
         found = super().__getattribute__(name)
         stand_in = _STAND_INS[super().__getattribute__("__name__")].get(name)
-        if stand_in is None or getattr(_running, "trace", None) is None or not _is_goldens(sys._getframe(1)):
+        if stand_in is None or getattr(_running, "trace", None) is None:
             return found
-        if isinstance(found, type) and not _is_called_at_once(sys._getframe(1)):
+        if not (_is_goldens(frame := sys._getframe(1)) and _asks_for(frame, name)):
+            return found
+        if isinstance(found, type) and not _is_called_at_once(frame):
             return found
         return _standing_in(found, stand_in)
 

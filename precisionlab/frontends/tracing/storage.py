@@ -125,6 +125,19 @@ class Storage:
         self.put(targets, trace.result(trace.value(self.take(targets), format) + sums, self.dtype))
 
 
+def stored(trace: Trace, content: Content, strides: Sequence[int]) -> tuple[Storage, Layout]:
+    """With its axes in the order of these strides, which decides whether a later reshape is a copy."""
+    storage, layout = Storage(trace, content), Layout.row_major(content.shape)
+    if not content.size or Layout(content.shape, tuple(strides)).is_row_major:
+        return storage, layout
+    order = sorted(range(len(strides)), key=lambda axis: -strides[axis])
+    permuted = Layout(tuple(layout.shape[n] for n in order), tuple(layout.strides[n] for n in order))
+    dense = Layout.row_major(permuted.shape).strides
+    return Storage(trace, storage.read(permuted)), layout._replace(
+        strides=tuple(dense[order.index(axis)] for axis in range(len(order)))
+    )
+
+
 def broadcast(trace: Trace, x: Content, shape: Shape) -> Content:
     """As in an assignment, extra leading axes of length 1 are dropped."""
     if (extra := len(x.shape) - len(shape)) > 0:

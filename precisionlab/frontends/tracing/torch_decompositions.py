@@ -70,6 +70,8 @@ def _working(x: Any) -> Any:
 
 
 def _logcumsumexp(x: Any, dim: int) -> Any:
+    if not x.ndim:
+        return x.clone()
     rows = scanned(x.to(_working(x)).transpose(dim, -1), torch.logaddexp, torch.cat)
     return rows.transpose(dim, -1).to(x.dtype).contiguous()
 

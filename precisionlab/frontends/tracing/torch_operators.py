@@ -85,7 +85,7 @@ def _shift(direction: str) -> Callable[..., Any]:
 
 
 def _axes(dim: Any) -> Any:
-    """torch takes an empty list for all."""
+    """torch takes an empty list for all, but not in `any` and `all`."""
     return None if dim is None or dim == [] else dim
 
 
@@ -94,12 +94,13 @@ def _reduction(*names: str) -> Callable[..., Any]:
         call: Call, x: Content, dim: Any = None, keepdim: bool = False, dtype: Any = None, **given: Any
     ) -> Any:
         correction = 1 if given.get("correction") is None else given["correction"]
+        axes = dim if names[0] in ("any", "all") else _axes(dim)
         results = tuple(
             reductions.reduce(
                 call.trace,
                 name,
                 x,
-                _axes(dim),
+                axes,
                 keepdim,
                 own,
                 **({"correction": correction} if name in ("var", "std") else {}),

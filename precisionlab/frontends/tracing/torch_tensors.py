@@ -18,7 +18,6 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from precisionlab.formats.arrays import as_array
-from precisionlab.formats.format import format_of
 from precisionlab.frontends.tensors import to_torch, torch_dtype
 from precisionlab.frontends.tracing import torch_layers
 from precisionlab.frontends.tracing.numpy_array import (
@@ -29,7 +28,7 @@ from precisionlab.frontends.tracing.numpy_array import (
     leaves,
     mapped,
 )
-from precisionlab.frontends.tracing.storage import Layout, Storage, reshaped
+from precisionlab.frontends.tracing.storage import Layout, Storage, reshaped, stored
 from precisionlab.frontends.tracing.torch_decompositions import DECOMPOSITIONS
 from precisionlab.frontends.tracing.torch_operators import OPERATORS, SELF_TYPED, Call
 from precisionlab.frontends.tracing.trace import FORMAT_OF, Content, Trace, is_float, known
@@ -40,10 +39,20 @@ _DTYPES: dict[Any, np.dtype[Any]] = {
     if hasattr(torch, dtype.name)
 }
 _ONLY_SHAPED_BY_THEIR_ARGUMENT = ("_like", "new_")
+_KEEPING_STRIDES = ("flip", "index_put", "slice_scatter", "select_scatter", "diagonal_scatter")
+_ESCAPED = (
+    "it reads a tensor with NaN that the trace did not make. Such a tensor comes from another thread, from "
+    "torch.Tensor([...]), or from a cache that an earlier trace filled"
+)
 
 
 def _is_tensor(thing: Any) -> bool:
     return isinstance(thing, torch.Tensor)
+
+
+def _outs(op: Any) -> list[str]:
+    """What `out=` is called in the dispatcher, such as values and indices."""
+    return [own.name for own in op._schema.arguments if own.is_out]
 
 
 @contextlib.contextmanager
@@ -65,8 +74,9 @@ class Tensors:
     def tracing(self) -> Iterator[None]:
         # The fused attention has no decomposition of its gradient, and oneDNN's LSTM has none at all.
         with self._undo, sdpa_kernel(SDPBackend.MATH), _Functions(self), _Operators(self):
-            self._undo.callback(setattr, torch.backends.mkldnn, "enabled", torch.backends.mkldnn.enabled)
-            torch.backends.mkldnn.enabled = False
+            # torch's own test tools forbid setting `enabled`.
+            self._undo.callback(torch._C._set_mkldnn_enabled, torch.backends.mkldnn.enabled)
+            torch._C._set_mkldnn_enabled(False)
             yield
 
     def dtype(self, dtype: Any) -> np.dtype[Any]:
@@ -78,22 +88,23 @@ class Tensors:
         with _untraced():
             if (memory := tensor.untyped_storage()) not in self._storages:
                 self._storages[memory] = Storage(self.trace, self._captured(tensor))
+                if tensor.ndim and (tensor != tensor).any():
+                    self._storages[memory].unknowable = _ESCAPED
             storage = self._storages[memory]
             if storage.dtype != self.dtype(tensor.dtype):
                 self.trace.refuse("it reads the same memory as two types")
             return storage, Layout(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
 
     def _captured(self, tensor: Any) -> Content:
-        """A tensor from outside, such as a weight. Arithmetic on its floats belongs to the Program."""
-        dtype, size = self.dtype(tensor.dtype), tensor.untyped_storage().nbytes() // tensor.element_size()
+        """All the memory of a tensor from outside."""
+        self.dtype(tensor.dtype)  # refuses other types
+        size = tensor.untyped_storage().nbytes() // tensor.element_size()
         base = tensor if tensor._base is None else tensor._base
         if base.requires_grad and base.is_leaf:  # a golden that calls backward would leave its gradient there
             self._undo.callback(setattr, base, "grad", base.grad)
         is_all = tensor.is_contiguous() and tensor.numel() == size
         data = as_array(tensor if is_all else tensor.detach().as_strided([size], [1], 0))
-        if not is_float(dtype) or dtype == np.float64:
-            return known(data)
-        return Content(self.trace.m.const(data, format_of(data)), dtype, data.shape)
+        return self.trace.captured(data)
 
     def content(self, thing: Any) -> Any:
         """Anything but a tensor stays as it is."""
@@ -112,8 +123,11 @@ class Tensors:
     def is_known(self, tensor: Any) -> bool:
         return self.place_of(tensor)[0].is_known
 
-    def tensor(self, content: Content) -> Any:
-        return self.view(Storage(self.trace, content), Layout.row_major(content.shape))
+    def tensor(self, content: Content, like: Any = None) -> Any:
+        """`like` is torch's own result, whose axes may lie in another order in memory."""
+        fits = like is not None and like.shape == content.shape
+        strides = like.stride() if fits else Layout.row_major(content.shape).strides
+        return self.view(*stored(self.trace, content, strides))
 
     def view(self, storage: Storage, layout: Layout) -> Any:
         """NaN fills what is not known, so that it shows if it gets out of the trace."""
@@ -134,8 +148,12 @@ class Tensors:
         storage, layout = self.place_of(tensor)
         storage.write(layout, content)
         with _untraced():
-            if storage.is_known and tensor.untyped_storage() in self._made_here:
+            if tensor.untyped_storage() not in self._made_here:
+                return
+            if storage.is_known:
                 tensor.data.copy_(to_torch(self.trace.native(storage.read(layout))))
+            elif is_float(storage.dtype):
+                tensor.data.fill_(math.nan)
 
     def create(self, original: Any, data: Any, *rest: Any, **options: Any) -> Any:
         """torch.tensor and its like round their numbers before the dispatcher sees them."""
@@ -245,26 +263,31 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
             return self._random(op, arguments, options)
         if name.startswith("_foreach_"):
             return self._for_each(name.removeprefix("_foreach_"), arguments, options)
-        if "out" in options or name.endswith("_"):
+        if op._schema.is_mutable and (name.endswith("_") or _outs(op)):
             return self._in_place(op, arguments, options)
         given = [x for x in leaves((arguments, options)) if _is_tensor(x)]
         if any(part in name for part in _ONLY_SHAPED_BY_THEIR_ARGUMENT) or all(map(tensors.is_known, given)):
             return self._folded(op, arguments, options)
         if name in OPERATORS and (result := self._covered(op, arguments, options)) is not NotImplemented:
-            return mapped(tensors.tensor, result) if type(result) is tuple else tensors.tensor(result)
+            return result
         decomposition = DECOMPOSITIONS.get(op) or decomposition_table.get(op, op.decompose)
         return self._decomposed(op, decomposition, arguments, options)
 
     def _covered(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
-        """torch itself checks the arguments and tells the results' types."""
+        """torch itself checks the arguments and tells the results' types and strides."""
         tensors, name = self._tensors, op.overloadpacket.__name__
         # Though it does not say so, batch normalisation writes to the running statistics.
         own = mapped(lambda x: x.clone() if _is_tensor(x) and "batch_norm" in name else x, arguments)
         results = arguments[0] if name in SELF_TYPED else op(*own, **options)
-        dtypes = [tensors.dtype(x.dtype) for x in leaves(results) if _is_tensor(x)]
-        call = Call(self._trace, op, dtypes, tensors, arguments)
+        outputs = list(filter(_is_tensor, leaves(results)))
+        call = Call(self._trace, op, [tensors.dtype(x.dtype) for x in outputs], tensors, arguments)
         contents = mapped(tensors.content, list(arguments)), mapped(tensors.content, options)
-        return OPERATORS[name](call, *contents[0], **contents[1])
+        found = OPERATORS[name](call, *contents[0], **contents[1])
+        if type(found) is tuple:
+            return tuple(map(tensors.tensor, found, outputs))
+        if found is NotImplemented:
+            return found
+        return tensors.tensor(found, None if name in SELF_TYPED and name not in _KEEPING_STRIDES else results)
 
     def _decomposed(self, op: Any, decomposition: Any, arguments: Any, options: dict[str, Any]) -> Any:
         result = NotImplemented
@@ -284,23 +307,23 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
 
     def _in_place(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
         options = dict(options)
-        target, name = options.pop("out", None), op.overloadpacket.__name__
-        target = arguments[0] if target is None else target
+        targets, name = [options.pop(own) for own in _outs(op)] or arguments[:1], op.overloadpacket.__name__
         name = f"__{name[3:]}" if name.startswith("__i") else name.removesuffix("_")
         if name in ("copy", "fill", "zero"):
             source = self._tensors.content(arguments[1] if arguments[1:] else 0)
-            self._tensors.write(target, source if isinstance(source, Content) else known(source))
-            return target
+            self._tensors.write(targets[0], source if isinstance(source, Content) else known(source))
+            return targets[0]
         if not hasattr(torch.ops.aten, name):
             self._trace.refuse(f"torch's {op.overloadpacket.__name__} is not covered")
         with self:
-            result = getattr(torch.ops.aten, name)(*arguments, **options)
-        if result.shape != target.shape:
-            self._trace.refuse(
-                f"the out= of {name} has the shape {list(target.shape)}, not that of the result"
-            )
-        self._tensors.write(target, self._tensors.content(result))
-        return target
+            results = getattr(torch.ops.aten, name)(*arguments, **options)
+        for target, result in zip(leaves(targets), leaves(results), strict=True):
+            if result.shape != target.shape:
+                self._trace.refuse(
+                    f"the out= of {name} has the shape {list(target.shape)}, not that of the result"
+                )
+            self._tensors.write(target, self._tensors.content(result))
+        return tuple(targets) if targets[1:] else targets[0]
 
     def _for_each(self, name: str, arguments: Any, options: dict[str, Any]) -> Any:
         rows = ([x[n] if isinstance(x, list) else x for x in arguments] for n in range(len(arguments[0])))
@@ -354,7 +377,7 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
             return wide
         made = iter(
             tensors.tensor(
-                reshaped(self._trace, known(as_array(x), tensors.dtype(own.dtype)), tuple(own.shape))
+                reshaped(self._trace, known(as_array(x), tensors.dtype(own.dtype)), tuple(own.shape)), own
             )
             for own, x in zip(outputs, filter(_is_tensor, leaves(wide)), strict=True)
         )

@@ -83,6 +83,7 @@ class Trace:
         """The first. The golden, or a library under it, may catch it and go on."""
         self.torch: Any = None
         """The `Tensors` of this run, if torch is in use."""
+        self.is_over = False
         self._outermost = sys._getframe(1)
 
     @property
@@ -126,6 +127,12 @@ class Trace:
         data = x.data if own.is_float else x.data.astype(own.dtype)
         data = data.astype(np.float64) if own.is_float else data
         return self.converted(self.m.const(data.flat[0].item() if _is_uniform(data) else data, own), format)
+
+    def captured(self, data: Array) -> Content:
+        """An array from outside, such as a weight. Arithmetic on its floats belongs to the Program."""
+        if not is_float(data.dtype) or data.dtype == np.float64:
+            return known(data)
+        return Content(self.m.const(data, FORMAT_OF[data.dtype]), data.dtype, data.shape)
 
     def whole(self, x: Content, format: Format) -> Any:
         value = self.value(x, format)
