@@ -133,3 +133,79 @@ def test_attention_is_one_layer_and_a_batch_gives_keywords():
     table = by_name(pl.layers(model, {"src": X[None]}))
     assert 0 < table.effect["self_attn"] < 1e-5
     assert "self_attn.out_proj" not in table.index
+
+
+class Wired(nn.Module):
+    def __init__(self, wiring, **parts):
+        super().__init__()
+        self.wiring = wiring
+        for name, part in parts.items():
+            self.add_module(name, part)
+
+    def forward(self, x):
+        return self.wiring(self, x)
+
+
+def cancels(x):
+    return (x + 4096) - 4096
+
+
+def test_a_layer_that_works_in_place_counts_though_its_result_is_dropped():
+    model = Wired(lambda m, x: (m.bad(x), x)[1], bad=Calls(lambda x: x.add_(4096).sub_(4096)))
+    row = pl.layers(model, X).iloc[0]
+    assert row.effect == pytest.approx(row.rel_l2)
+    assert row.effect > 1e-5
+
+
+def test_a_shared_module_is_one_layer_under_any_of_its_names():
+    bad = Calls(cancels)
+    model = nn.Sequential(nn.Sequential(bad), nn.Tanh(), nn.Sequential(bad))
+    assert list(pl.layers(model, X).layer) == ["0.0", "1"]
+    assert list(pl.layers(model, X, only="2.0").layer) == ["0.0"]
+
+
+def test_a_parametrised_layer_is_measured_whole():
+    model = nn.Sequential(nn.utils.parametrizations.weight_norm(nn.Linear(16, 4)))
+    assert list(pl.layers(model, X).layer) == ["0"]
+
+
+def test_what_is_not_measured_is_said():
+    model = Wired(
+        lambda m, x: m.codes(m.bad.forward(x)) * 0.5, bad=Calls(cancels), codes=Calls(torch.Tensor.int)
+    )
+    table = pl.layers(model, X)
+    assert "no float tensor" in table.skipped["codes"]
+    assert "never calls bad" in " ".join(table.notes)
+
+
+def test_a_mask_in_the_output_hides_no_effect():
+    model = Wired(lambda m, x: m.bad(x).masked_fill(x > 1, torch.finfo(x.dtype).min), bad=Calls(cancels))
+    assert pl.layers(model, X).effect[0] > 1e-5
+
+
+def test_a_modules_own_hook_runs_once():
+    model = nn.Sequential(Calls(cancels))
+    plain = pl.layers(model, X * 64)
+    model[0].register_forward_pre_hook(lambda _module, inputs: (inputs[0] * 64,))
+    assert pl.layers(model, X).rel_l2[0] == pytest.approx(plain.rel_l2[0])
+
+
+def test_state_that_the_model_writes_is_put_back():
+    def observes(m, x):
+        m.last = x.exp()
+        m.largest.copy_(x.max())
+        return m.last
+
+    model = Wired(observes)
+    model.register_buffer("largest", torch.zeros(()))
+    assert pl.layers(model, X).effect[0] > 0
+    assert (hasattr(model, "last"), model.largest) == (False, 0)
+
+
+def test_a_layers_epsilon_is_the_same_on_every_side():
+    def normed(x, weight, epsilon=1.0):
+        return x / np.sqrt(np.mean(x * x, -1, keepdims=True) + np.float32(epsilon)) * weight
+
+    model = nn.Sequential(nn.RMSNorm(16))
+    for kernels in (None, {"0": "rms_norm"}, {"0": normed}):
+        assert pl.layers(model, X / 1000, kernels=kernels).rel_l2[0] < 1e-6

@@ -1,8 +1,11 @@
-"""One call of one layer on the chip: traced from its own code, or as the user's kernel."""
+"""One call of one layer on the chip: traced from its own code, or as the user's kernel. It imports torch."""
 
+import functools
 import inspect
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+import torch
 
 from precisionlab.chip.chip import Chip
 from precisionlab.chip.inlining import inlined
@@ -14,9 +17,9 @@ from precisionlab.frontends.tracing.kernel import from_torch
 from precisionlab.program.kernel import Kernel
 from precisionlab.program.marks import PADDING, UNDEFINED
 from precisionlab.run import subjects
-from precisionlab.tools.layers.model_runs import Inputs, is_float
+from precisionlab.tools.layers.model_runs import Inputs, epsilon_of, is_float
 
-_EPSILONS = ("eps", "epsilon", "variance_epsilon")
+_SYNONYMS = (("eps", "epsilon", "variance_epsilon"), ("dim", "axis"))
 
 
 class Emulated(NamedTuple):
@@ -37,8 +40,7 @@ def replaced(module: Any, call: Inputs, chip: Chip, subject: Any) -> Emulated:
     """The subject gets the layer's inputs, then its parameters, then its buffers: as many as it takes."""
     tensors = [*call.tensors, *module.parameters(), *filter(is_float, module.buffers())]
     if not isinstance(subject, Kernel):
-        operands = list(map(as_array, tensors[: _most_inputs(signature_of(subject))]))
-        return Emulated(list(subjects.call(subject, operands).arrays.values()), "none")
+        return _called(subject, tensors, _settings(module))
     settings = {name: x for name, x in _settings(module).items() if name not in subject.chosen}
     kernel = subject.bind(**{name: x for name, x in settings.items() if subject.accepts(name)})
     if len(kernel.input_names) > len(tensors):
@@ -49,10 +51,21 @@ def replaced(module: Any, call: Inputs, chip: Chip, subject: Any) -> Emulated:
     return _run(kernel, tensors[: _most_inputs(kernel.signature, kernel.options)], chip)
 
 
+def _called(function: Any, tensors: list[Any], settings: Mapping[str, Any]) -> Emulated:
+    signature, chosen = signature_of(function), getattr(function, "keywords", {})
+    named = {name for name, own in signature.parameters.items() if own.kind is not own.POSITIONAL_ONLY}
+    options = {name: x for name, x in settings.items() if name in named and name not in chosen}
+    bound = functools.update_wrapper(functools.partial(function, **options), function)
+    operands = list(map(as_array, tensors[: _most_inputs(signature, options)]))
+    return Emulated(list(subjects.call(bound, operands).arrays.values()), "none")
+
+
 def _settings(module: Any) -> dict[str, Any]:
     own = {name: x for name, x in vars(module).items() if isinstance(x, int | float | str) and name[0] != "_"}
     del own["training"]
-    return own | {spelling: own[name] for name in _EPSILONS if name in own for spelling in ("eps", "epsilon")}
+    if isinstance(module, torch.nn.RMSNorm):
+        own["eps"] = epsilon_of(module)
+    return {other: own[name] for names in _SYNONYMS for name in names if name in own for other in names} | own
 
 
 def _most_inputs(signature: inspect.Signature, bound: Mapping[str, Any] = {}) -> int | None:

@@ -27,6 +27,7 @@ class Row(NamedTuple):
     notes: tuple[str, ...] = ()
     skipped: str = ""
     """Why it has no figures."""
+    is_called: bool = True
 
 
 class Measurer:
@@ -35,7 +36,7 @@ class Measurer:
         self._wide = WideModel(model)
         self._outputs = self._wide.run(inputs)
         if not self._outputs:
-            raise LabError("the model gives no float tensor, so there is no change to measure")
+            raise LabError("the model gives no float tensor, nor a tuple, list or dict with one")
         if not all(x.isfinite().any() for x in self._outputs if x.numel()):
             raise LabError("the model's output is not finite, even in float64")
         if self._change(self._wide.run(inputs)):
@@ -45,8 +46,10 @@ class Measurer:
         module = self._model.get_submodule(name)
         row = Row(name, type(module).__name__)
         exact = [self._wide.run(call, name) for call in calls]
+        if not calls:
+            return row._replace(rel_l2=0.0, effect=0.0, is_called=False)
         if not any(exact):
-            return row._replace(rel_l2=0.0, effect=0.0)
+            return row._replace(skipped="it gives no float tensor, nor a tuple, list or dict with one")
         try:
             runs = self._on_chip(module, calls, kernel)
             errors = [_errors(run, wanted) for run, wanted in zip(runs, exact, strict=True)]

@@ -11,6 +11,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
+from precisionlab.frontends.module_state import attributes_kept
+
+_FP32 = torch.finfo(torch.float32)
+
 
 class Inputs(NamedTuple):
     """Of one call of a module."""
@@ -48,13 +52,22 @@ def floats_in(result: Any) -> list[Any]:
 @contextlib.contextmanager
 def evaluating(model: Any) -> Iterator[None]:
     """Without dropout, gradients, or the fused attention that would go round the layers."""
-    with contextlib.ExitStack() as undo, torch.no_grad():
+    with contextlib.ExitStack() as undo, torch.inference_mode(False), torch.no_grad():
+        undo.enter_context(attributes_kept(model))
         for module in model.modules():
             undo.callback(setattr, module, "training", module.training)
+        # Some are written in eval mode too, such as a quantiser's statistics.
+        for buffer in filter(lambda x: not torch.nn.parameter.is_lazy(x), model.buffers()):
+            undo.callback(_restore, buffer, buffer.clone())
         undo.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)
         model.eval()
         yield
+
+
+def _restore(buffer: Any, earlier: Any) -> None:
+    if not torch.equal(buffer, earlier):
+        buffer.data = earlier
 
 
 def calls_of(model: Any, inputs: Inputs, names: Sequence[str]) -> dict[str, list[Inputs]]:
@@ -67,16 +80,18 @@ def calls_of(model: Any, inputs: Inputs, names: Sequence[str]) -> dict[str, list
     with contextlib.ExitStack() as hooks:
         for name in names:
             hook = functools.partial(keep, name)
-            hooks.enter_context(model.get_submodule(name).register_forward_pre_hook(hook, with_kwargs=True))
+            # Before the module's own hooks, which run again when it is called alone.
+            module = model.get_submodule(name)
+            hooks.enter_context(module.register_forward_pre_hook(hook, prepend=True, with_kwargs=True))
         inputs.copied().given_to(model)
     return calls
 
 
-def modules_called(model: Any, inputs: Inputs) -> set[str]:
-    called: set[str] = set()
+def modules_called(model: Any, inputs: Inputs) -> set[Any]:
+    called: set[Any] = set()
     with contextlib.ExitStack() as hooks:
-        for name, module in model.named_modules():
-            hooks.enter_context(module.register_forward_pre_hook(lambda *_, name=name: called.add(name)))
+        for module in model.modules():
+            hooks.enter_context(module.register_forward_pre_hook(lambda own, _inputs: called.add(own)))
         inputs.copied().given_to(model)
     return called
 
@@ -100,11 +115,19 @@ class _InFloat64(TorchDispatchMode):  # type: ignore[misc]
         return op(*arguments, **options or {})
 
 
+def epsilon_of(norm: Any) -> float:
+    """Of an RMSNorm. By default torch takes that of the type it computes in, which is fp32 on a chip."""
+    return float(_FP32.eps if norm.eps is None else norm.eps)
+
+
 class WideModel:
     """A float64 copy of a model. Its own rounding is far below that of any layer on a chip."""
 
     def __init__(self, model: Any) -> None:
         self._model = copy.deepcopy(model).double()
+        for module in self._model.modules():
+            if isinstance(module, torch.nn.RMSNorm):
+                module.eps = epsilon_of(module)
 
     def run(self, inputs: Inputs, name: str = "") -> list[Any]:
         """The whole model, or one module of it."""
@@ -114,16 +137,26 @@ class WideModel:
     def run_with_errors(self, inputs: Inputs, name: str, errors: Sequence[Sequence[Any]]) -> list[Any] | None:
         """`errors` are added to the outputs of that module, call by call. None if they no longer fit."""
         waiting, fits = [error for call in errors for error in call], True
+        given: list[tuple[Any, int]] = []
+
+        def remember(_module: Any, *call: Any) -> None:
+            given[:] = [(x, x._version) for x in floats_in(call) if not x.is_inference()]
 
         def changed(output: Any) -> Any:
             nonlocal fits
             if not is_float(output):
                 return output
             fits = fits and bool(waiting) and waiting[0].shape == output.shape
-            return output + waiting.pop(0) if fits else output
+            if not fits:
+                return output
+            # After a layer that works in place, the model may go on with the tensor that it gave.
+            in_place = any(output is x and x._version != version for x, version in given)
+            return output.add_(waiting.pop(0)) if in_place else output + waiting.pop(0)
 
-        with self._model.get_submodule(name).register_forward_hook(
-            lambda _m, _x, result: tree_map(changed, result)
+        module = self._model.get_submodule(name)
+        with (
+            module.register_forward_pre_hook(remember, with_kwargs=True),
+            module.register_forward_hook(lambda _m, _x, result: tree_map(changed, result)),
         ):
             outputs = self.run(inputs)
         return outputs if fits and not waiting else None
@@ -135,7 +168,7 @@ def difference(got: Any, want: Any) -> Any:
 
 
 def relative_l2(errors: Sequence[Any], exact: Sequence[Any]) -> float:
-    """Infinite where an error is not finite."""
+    """Infinite where an error is not finite. A mask, at an infinity or at fp32's limit, adds no size."""
     error = math.hypot(*(torch.linalg.vector_norm(x).item() for x in errors))
-    size = math.hypot(*(torch.linalg.vector_norm(x.nan_to_num(0, 0, 0)).item() for x in exact))
+    size = math.hypot(*(torch.linalg.vector_norm(x.where(x.abs() < _FP32.max, 0)).item() for x in exact))
     return 0.0 if not error else error / size if size and math.isfinite(error) else math.inf

@@ -25,6 +25,7 @@ _SCOPE = (
     "The rest of the model runs in float64, and so does arithmetic between the layers. "
     "The figures are against float64, and are not certified."
 )
+_MOST_NAMED = 5
 _MODELLED = "Rows marked modelled are a stand-in's figures, and not a device's."
 
 
@@ -110,7 +111,9 @@ def _matching(model: Any, key: Any) -> list[str]:
         return _found(
             [name for name, module in model.named_modules() if isinstance(module, key)], key.__name__
         )
-    return _found([name for name, _ in model.named_modules() if fnmatch.fnmatchcase(name, key)], repr(key))
+    places = model.named_modules(remove_duplicate=False)
+    matched = {module for name, module in places if fnmatch.fnmatchcase(name, key)}
+    return _found([name for name, module in model.named_modules() if module in matched], repr(key))
 
 
 def _found(names: list[str], key: Any) -> list[str]:
@@ -125,15 +128,28 @@ def _replacements(model: Any, kernels: Mapping[Any, Any]) -> dict[str, Any]:
     return {name: as_subject(kernels[key]) for key in keys for name in _matching(model, key)}
 
 
-def _layer_names(name: str, module: Any, called: set[str], replaced: Mapping[str, Any]) -> Iterator[str]:
+def _layer_names(name: str, module: Any, called: set[Any], replaced: Mapping[str, Any]) -> Iterator[str]:
     """The leaves. A module counts as one if a kernel replaces it, or if it runs without calling its parts."""
     prefix = f"{name}." if name else ""
-    is_whole = name in called and not any(other != name and other.startswith(prefix) for other in called)
+    # A parametrisation, such as weight_norm, only makes the layer's weight.
+    parts = (
+        x for own, child in module.named_children() if own != "parametrizations" for x in child.modules()
+    )
+    is_whole = module in called and called.isdisjoint(parts)
     if name in replaced or is_whole or not list(module.children()):
         yield name
         return
     for own, child in module.named_children():
         yield from _layer_names(prefix + own, child, called, replaced)
+
+
+def _not_called(rows: Sequence["Row"]) -> Iterator[str]:
+    if names := [row.layer for row in rows if not row.is_called]:
+        shown = ", ".join(names[:_MOST_NAMED] + ["..."] * (len(names) > _MOST_NAMED))
+        yield (
+            f"The model never calls {shown}, so the effect is 0. If it uses such a layer's weights, or its "
+            ".forward(), that is not measured."
+        )
 
 
 def _table(rows: Sequence["Row"], title: str, chip: Chip) -> Layers:
@@ -142,6 +158,7 @@ def _table(rows: Sequence["Row"], title: str, chip: Chip) -> Layers:
     table = Layers([[getattr(row, name) for name in columns] for row in ordered], columns=columns)
     modelled = [_MODELLED] if any(row.evidence == "modelled" for row in rows) else []
     table.title = f"{title} on {chip.name}"
-    table.notes = tuple(dict.fromkeys([_SCOPE, *modelled, *(note for row in rows for note in row.notes)]))
+    own = (note for row in rows for note in row.notes)
+    table.notes = tuple(dict.fromkeys([_SCOPE, *modelled, *_not_called(rows), *own]))
     table.skipped = {row.layer: row.skipped for row in rows if row.skipped}
     return table
