@@ -153,3 +153,24 @@ def test_a_progression_adds_its_steps_up(chip, head):
 def test_a_bare_instruction_is_refused_by_name():
     with pytest.raises(pl.Unsupported, match=f"{line_of('library.cpp', 'bare')}.*bare instruction vadds"):
         run("bare_instruction", 1, chip=OLDER)
+
+
+def test_the_iterated_fmod_is_exact_for_large_quotients():
+    rng = np.random.default_rng(5)
+    x, y = np.float32(rng.uniform(-1, 1, (2, 128)) * 10.0 ** rng.integers(-30, 30, (2, 128)))
+    x[:5], y[:5] = [0, -0.0, 3, np.inf, 1e-30], [2, 2, np.inf, np.inf, 3e-42]
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(run("iterated_fmod", 128, x, y), np.fmod(x, y))
+
+
+def test_gathers_scatters_and_reductions_on_register_pairs():
+    x = np.random.default_rng(8).integers(-(2**40), 2**40, 64)
+    x[55] = 2**41
+    both = np.concatenate([x[::-1], x])
+    want = [*x[::-1], *both[::2], *both[1::2][::-1], x[:50].max()]
+    assert run("arranged_pairs", 193, x, dtype=np.int64).tolist() == want
+
+
+def test_the_last_sum_as_bits():
+    got = run("sum_as_bits", 1, np.arange(8, dtype=np.float32), chip=OLDER, dtype=np.int64)
+    assert got == np.float32(28).view(np.uint32)

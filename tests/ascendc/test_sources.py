@@ -1,12 +1,15 @@
 """Finding an operator's files: shared code, other operators, revisions, and kernels with no host code."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from ascendc_tools import commit, copy_example, edit, git, uniform, write_files
 
 import precisionlab as pl
+from precisionlab.frontends.ascendc.launch import ASCEND_910B, ASCEND_950
+from precisionlab.frontends.ascendc.layout import is_for
 
 CHIP = pl.Chip()
 A, B = uniform(0, 1, 2, 100), uniform(1, 1, 2, 100)
@@ -203,7 +206,8 @@ def test_a_tiling_class_that_only_an_idle_source_registers(tmp_path):
 struct Fill : ops::OpDef {
     explicit Fill(const char* name) : OpDef(name) {
         Input("x").DataType({ge::DT_INT32});
-        Output("y").DataType({ge::DT_INT32});
+        Output("y").DataTypeList({ge::DT_INT32, ge::DT_INT16});
+        Attr("dst_type").AttrType(ops::OPTIONAL).Int(ge::DT_INT16);
         AICore().SetTiling([](gert::TilingContext* context) {
             uint32_t most, least;
             const auto pattern = AscendC::ReducePattern::RA;
@@ -224,11 +228,27 @@ OP_ADD(Fill);
         "op_host/idle.cpp": '#include "named.h"',
         "op_kernel/fill.cpp": """
 #include "register/op_impl_registry.h"
-__global__ void fill(int32_t* x, int32_t* y, GM_ADDR workspace, GM_ADDR tiling) {
+__global__ void fill(int32_t* x, DTYPE_Y* y, GM_ADDR workspace, GM_ADDR tiling) {
     ENABLE_PRINTF();
     GET_TILING_DATA_WITH_STRUCT(FillData, data, tiling);
     *y = data.scratch;
 }
 """,
     }
-    assert pl.ascendc(write_files(tmp_path / "fill", files))(CHIP, np.int32([0])).tolist() == [4 * 64]
+    y = pl.ascendc(write_files(tmp_path / "fill", files))(CHIP, np.int32([0]))
+    assert y.tolist() == [4 * 64]
+    assert y.dtype == np.int16, "with no inference, the attribute gives the type"
+
+
+@pytest.mark.parametrize(
+    ("path", "chips"),
+    [
+        ("op_host/ascend910b/tiling.cpp", [False, True]),
+        ("op_host/ascend910_95/tiling.cpp", [True, False]),
+        ("op_kernel/arch35/kernel.h", [True, False]),
+        ("op_host/ascend310p/tiling.cpp", [False, False]),
+        ("ascend910b/add/op_host/tiling.cpp", [True, True]),
+    ],
+)
+def test_a_folder_named_after_a_chip_is_for_that_chip(path, chips):
+    assert [is_for(chip, Path(path)) for chip in (ASCEND_950, ASCEND_910B)] == chips

@@ -97,6 +97,11 @@ def test_an_operator_with_no_output_gives_its_first_input(scale):
     assert [x.tolist() for x in outputs] == WANT
 
 
+def test_outputs_names_the_further_inputs_that_such_an_operator_changes(scale):
+    outputs = scale(pl.Chip(), XS, FACTORS, defines=["IN_PLACE"], outputs=[*XS, FACTORS])
+    assert [x.tolist() for x in outputs] == [*WANT, FACTORS.tolist()]
+
+
 def test_inference_that_sets_no_shape_counts_as_none(scale):
     assert scale(pl.Chip(), XS[:1], FACTORS[:1], defines=["NO_SHAPES"]).tolist() == WANT[0]
 

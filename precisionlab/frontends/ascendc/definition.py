@@ -8,12 +8,7 @@ from pydantic import BaseModel
 from precisionlab.core.errors import Unsupported
 from precisionlab.frontends.ascendc.attributes import Attribute
 from precisionlab.frontends.ascendc.datatypes import ND, SIGNED_TWINS, DataType, type_named, type_with_code
-from precisionlab.frontends.ascendc.launch import ASCEND_910B, ASCEND_950, Platform
-
-_CHIP_NAMES = {
-    ASCEND_950.name: ("ascend950", "ascend910_95"),
-    ASCEND_910B.name: ("ascend910b", "ascend910_93"),
-}
+from precisionlab.frontends.ascendc.launch import ASCEND_910B, ASCEND_950, CHIP_NAMES, Platform
 
 
 class Parameter(BaseModel):
@@ -100,9 +95,7 @@ class Definition(BaseModel):
     attributes: list[Attribute] = []
 
     def listed_as(self, platform: Platform) -> str | None:
-        return next(
-            (name for name in self.chips if name.lower().startswith(_CHIP_NAMES[platform.name])), None
-        )
+        return next((name for name in self.chips if name.lower().startswith(CHIP_NAMES[platform.name])), None)
 
     @property
     def home(self) -> Platform:

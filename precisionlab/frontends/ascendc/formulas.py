@@ -1,4 +1,4 @@
-"""The library's inverse functions, its tangent and its Erfc, which only source kernels call.
+"""The library's inverse functions, its tangent, Erfc and iterated Fmod, which only source kernels call.
 
 Each product and sum is an instruction of its own. The functions take fp32, and fp16 by way of fp32.
 """
@@ -156,6 +156,28 @@ def _complementary_error(m: Machine, x: Value, _is_950: bool) -> Any:
     bell = m.mul(m.exp(m.neg(m.mul(size, size))), sign)
     tail = m.div(m.mul(bell, _horner(m, _ERFC_NUMERATOR, size)), _horner(m, _ERFC_DENOMINATOR, size))
     return m.add(tail, m.sub(1.0, sign))
+
+
+def iterated_remainder(m: Machine, x: Value, y: Value, rounds: int) -> Any:
+    """Each round takes away the nearest multiple of |y| times a power of two, the greatest power first."""
+    if x.format is not FP32:
+        raise Unsupported(f"the library's Fmod with ITERATION_COMPENSATION takes fp32, not {x.format}")
+    m.limit_evidence("source")
+    rest, size = m.abs(x), m.abs(y)
+    for power in range(24 * (rounds - 1), 0, -24):
+        unit = m.mul(size, 2.0 ** min(power, 120))
+        unit = m.mul(unit, 2.0 ** (power - 120)) if power > 120 else unit
+        count = m.cast(m.div(rest, unit), FP32, "round")
+        rest = m.mul_add(m.neg(count), m.min(unit, FP32.largest), rest)
+    is_tiny = m.compare(size, 2.0**FP32.emin, "le")
+    rest, unit = (m.select(is_tiny, m.mul(value, 2.0**24), value) for value in (rest, size))
+    rest = m.mul_add(m.neg(m.cast(m.div(rest, unit), FP32, "rint")), unit, rest)
+    is_negative = m.select(m.compare(m.copysign(1.0, rest), 0.0, "lt"), m.const(1.0, FP32), 0.0)
+    rest = m.mul(m.add(rest, m.mul(is_negative, unit)), m.copysign(1.0, x))
+    rest = m.select(is_tiny, m.mul(rest, 2.0**-24), rest)
+    unchanged = m.select(m.compare(m.abs(x), math.inf, "eq"), math.nan, x)
+    rest = m.select(m.compare(size, math.inf, "eq"), unchanged, rest)
+    return m.select(m.compare(size, 0.0, "gt"), m.select(m.compare(x, 0.0, "eq"), x, rest), rest)
 
 
 def _widened(m: Machine, x: Value) -> Any:

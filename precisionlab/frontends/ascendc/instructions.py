@@ -18,7 +18,7 @@ from precisionlab.catalog.operators.summation import (
 )
 from precisionlab.core.errors import Unsupported
 from precisionlab.formats.format import FP16, FP32
-from precisionlab.frontends.ascendc.formulas import FORMULAS, run_formula
+from precisionlab.frontends.ascendc.formulas import FORMULAS, iterated_remainder, run_formula
 from precisionlab.frontends.ascendc.plan import Instruction, format_named
 from precisionlab.program.machine import Machine
 from precisionlab.program.value import Value
@@ -150,6 +150,7 @@ _COMPOSED: dict[str, Callable[..., Any]] = {
     "sign": _sign,
     "sigmoid_in_its_type": lambda m, it, x: m.div(1.0, m.add(m.exp(m.mul(x, -1.0)), 1.0)),
     "exp_sub": _exp_sub,
+    "iterated_fmod": lambda m, it, x, y: iterated_remainder(m, x, y, int(it.option)),
     "refined_rsqrt": lambda m, it, x: reciprocal_root(m, x),
     "atomic_add": _atomic_add,
     "clear_sign": lambda m, it, x: m.copysign(x, 1.0),

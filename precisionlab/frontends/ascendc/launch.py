@@ -40,6 +40,11 @@ ASCEND_910B = Platform(
     192 << 10,
     {**_EVERY_CHIP, "__CCE_AICORE__": "220", "__NPU_ARCH__": "2201", "__DAV_C220_VEC__": "1"},
 )
+CHIP_NAMES = {
+    ASCEND_950.name: ("ascend950", "ascend910_95"),
+    ASCEND_910B.name: ("ascend910b", "ascend910_93"),
+}
+"""How they begin in a definition, and in the names of folders."""
 
 
 def platform_of(chip_name: str) -> Platform:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from precisionlab.core.errors import LabError, Unsupported
 from precisionlab.frontends.ascendc.cpp_text import code_only, identifier_key, read_source
-from precisionlab.frontends.ascendc.launch import ASCEND_950, Platform
+from precisionlab.frontends.ascendc.launch import ASCEND_950, CHIP_NAMES, Platform
 from precisionlab.frontends.ascendc.revisions import NOT_SOURCE, Revision, copy_of, repository_of
 
 HOST, KERNEL = "op_host", "op_kernel"
@@ -18,7 +18,7 @@ MOST_FILES = 200_000
 
 _SHARED_FOLDERS = ("common", "inc", "include")
 _SKIPPED_FOLDERS = {*NOT_SOURCE, "stub", "build", "build_out", "CMakeFiles"}
-_ARCHITECTURE = re.compile(r"arch\d+")
+_ARCHITECTURE = re.compile(r"arch\d+|ascend\d\w*")
 _DEPENDENCIES = re.compile(r"\bDEPENDENCIES((?:\s+[a-z]\w*)+)")
 
 
@@ -38,9 +38,11 @@ def sources_under(folder: Path) -> list[Path]:
 
 
 def is_for(platform: Platform, path: Path) -> bool:
-    """Code in a folder such as arch35 is for one family of chips."""
+    """Code in a folder such as arch35 or ascend950 is for one family of chips."""
     own = ("arch35",) if platform is ASCEND_950 else ("arch22", "arch32")
-    return all(part in own for part in path.parts if _ARCHITECTURE.fullmatch(part))
+    inside = max((place for place, part in enumerate(path.parts) if part in (HOST, KERNEL)), default=0)
+    chips = filter(_ARCHITECTURE.fullmatch, path.parts[inside:])
+    return all(part in own or part.startswith(CHIP_NAMES[platform.name]) for part in chips)
 
 
 def operator_of(path: Path) -> Path | None:

@@ -29,6 +29,7 @@ from precisionlab.frontends.ascendc.source import Source
 from precisionlab.frontends.ascendc.tensor_lists import runs, with_members
 
 _UNKNOWN_TYPE = type_with_code(28)
+_TYPE_ATTRIBUTES = ("dst_type", "dst_dtype")
 _NO_INFERENCE = (
     "Where the source infers no shapes, an output has the shape of the smallest input that holds what the "
     "kernel wrote; outputs= sets them."
@@ -99,7 +100,7 @@ class OperatorCall:
         for item in self._definition.attributes:
             if item.default is None and not item.optional and given.attributes.get(item.name) is None:
                 raise LabError(f"{name} needs its attribute {item.name}, which has no default")
-        outputs = [parameter.name for parameter in config.outputs]
+        outputs = [parameter.name for parameter in config.outputs or config.inputs]
         for output in overrides.outputs.keys() - {*outputs, *range(len(outputs))}:
             raise unknown(f"output of {name}", output, outputs)
         operands = [parameter.declared_name for parameter in (*config.inputs, *config.outputs)]
@@ -137,7 +138,7 @@ class OperatorCall:
         return all(kind is None or not allowed or kind.code in allowed for kind, allowed in pairs)
 
     def _output_types(self, combinations: Sequence[Combination]) -> list[DataType]:
-        """The user's, else the only one allowed, else the inferred one, else that of the first input."""
+        """The user's, else the only one allowed, else the inferred one, else an attribute's or an input's."""
         known = []
         for place, parameter in enumerate(self._config.outputs):
             followed = self._inputs.get(parameter.type_of) or self._inputs.get(parameter.name)
@@ -146,13 +147,16 @@ class OperatorCall:
             )
         combinations = [item for item in combinations if self._gives(item, known)] or combinations
         first = next((operand.type for operand in self._inputs.values() if operand), type_with_code(0))
+        asked = [self._call.attributes[name] for name in _TYPE_ATTRIBUTES if name in self._call.attributes]
         inferred: list[int] = []
         types = []
         for place, kind in enumerate(known):
             allowed = [code for item in combinations for code in self._allowed_outputs(item)[place]]
             if kind is None and len(set(allowed)) != 1:
                 inferred = inferred or self._infer("types", self._call)
-                preferred = [code for code in (inferred[place], first.code) if code != _UNKNOWN_TYPE.code]
+                preferred = [
+                    code for code in (inferred[place], *asked, first.code) if code != _UNKNOWN_TYPE.code
+                ]
                 allowed = [code for code in preferred if code in allowed or not allowed] + allowed
             types.append(kind or type_with_code(allowed[0]))
             chosen = [*types, *known[len(types) :]]
@@ -235,16 +239,16 @@ class OperatorCall:
         return Prepared(launch, list(self._inputs), tiling["key"], (*self._notes, *tiling["notes"]), kernel)
 
     def _changed_inputs(self) -> list[Output]:
-        """An operator that has no output works in place, on its first input."""
-        config = self._config
-        if config.outputs:
+        """With no output it works in place: on its first input, and those that `outputs` names or counts."""
+        config, named = self._config, self._source.given.outputs
+        if config.outputs or not config.inputs:
             return []
-        first = (
-            list(zip(self._inputs, self._given.inputs, strict=False))[: runs(config.inputs)[0].stop]
-            if config.inputs
-            else []
-        )
-        return [Output(name, operand.shape, operand.type.format, name) for name, operand in first if operand]
+        first = runs(config.inputs)[0]
+        return [
+            Output(name, operand.shape, operand.type.format, name)
+            for place, (name, operand) in enumerate(zip(self._inputs, self._given.inputs, strict=False))
+            if operand and (place in first or place in named or name in named)
+        ]
 
     def _chip_notes(self) -> list[str]:
         definition, platform = self._definition, self._given.platform

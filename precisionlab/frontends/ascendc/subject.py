@@ -129,8 +129,9 @@ class SourceKernel(Kernel):
         self.folder = Path(source.layout.shown(source.layout.folder))
         self.operand_names = (*required, *optional)
         self.attribute_names = tuple(attribute.name for attribute in attributes)
-        self.output_names = [item.name for item in self.definition.common.outputs] if self.definition else []
-        """A bare kernel does not say which they are."""
+        common = self.definition.common if self.definition else None
+        self.output_names = [item.name for item in common.outputs or common.inputs] if common else []
+        """A bare kernel does not say which they are. An operator with none may change any input."""
         self._given: Mapping[str, Any] = {}
         self._attributes = {attribute.name: attribute for attribute in attributes}
         self.options = {

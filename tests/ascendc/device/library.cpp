@@ -198,6 +198,12 @@ CASE(flags) {
     io.global(io.y).SetValue(GetBlockIdx(), shared.GetValue((GetBlockIdx() + 1) % GetBlockNum()));
 }
 
+CASE(sum_as_bits) {
+    const LocalTensor<float> x = io.in(io.a, 8);
+    ReduceSum(x, x, x, 8);
+    io.global<int64_t>(io.y).SetValue(0, GetAccVal());
+}
+
 CASE(progression) {
     const LocalTensor<float> y = io.fresh(200);
     Arange(y, 0.3f, 0.1f, 200), io.out(y, 200);
@@ -207,5 +213,34 @@ CASE(progression) {
 CASE(bare_instruction) {
     float* const y = reinterpret_cast<float*>(io.fresh(64).GetPhyAddr());
     vadds(y, y, 1.0f, 1, 1, 1, 8, 8);  // bare
+}
+#endif
+
+#if __NPU_ARCH__ == 3510
+CASE(iterated_fmod) {
+    static constexpr FmodConfig iterated = {FmodAlgo::ITERATION_COMPENSATION, 11};
+    const LocalTensor<float> y = io.fresh(128);
+    Fmod<float, false, iterated>(y, io.in(io.a, 128), io.in(io.b, 128), 128), io.out(y, 128);
+}
+
+// x backwards; the even and then the odd elements of that and x, scattered backwards; the greatest of 50.
+CASE(arranged_pairs) {
+    using Pair = Reg::RegTensor<int64_t, Reg::RegTraitNumTwo>;
+    const LocalTensor<int64_t> x = io.in<int64_t>(io.a, 64), y = io.fresh<int64_t>(256);
+    uint32_t count = 50;
+    Reg::MaskReg all = Reg::CreateMask<uint32_t>(),
+                 some = Reg::UpdateMask<int64_t, Reg::RegTraitNumTwo>(count);
+    Pair forwards, backwards, even, odd;
+    Reg::RegTensor<int32_t> places;
+    Reg::Arange<int32_t, Reg::IndexOrder::DECREASE_ORDER>(places, 0);
+    Reg::LoadAlign(forwards, &x(0));
+    Reg::Gather(backwards, &x(0), places, all);
+    Reg::StoreAlign(&y(0), backwards, all);
+    Reg::DeInterleave(even, odd, backwards, forwards);
+    Reg::StoreAlign(&y(64), even, all);
+    Reg::Scatter(&y(128), odd, places, all);
+    Reg::ReduceMax(even, forwards, some);
+    Reg::StoreAlign(&y(192), even, all);
+    io.out(y, 193);
 }
 #endif

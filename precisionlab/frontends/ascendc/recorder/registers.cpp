@@ -107,6 +107,27 @@ void compute_on_pairs(Operation operation, RegisterOperand to, std::span<const R
     split(to, result);
 }
 
+// The lane after the result is left unwritten where a single register would have an index.
+void reduce_pair(Operation operation, RegisterOperand to, RegisterOperand from, const Register& mask,
+                 Results results) {
+    constexpr int lanes = 2 * kRegisterBytes / kWidestLane;
+    operation.option = "register";
+    Cell neutral[kWidestLane], source[2 * kRegisterBytes];
+    write_neutral(neutral, operation, from.type);
+    for (int lane = 0; lane < lanes; ++lane) {
+        Cell both[kWidestLane];
+        std::copy_n(from.lanes->cells + 4 * lane, 4, both);
+        std::copy_n(from.upper->cells + 4 * lane, 4, both + 4);
+        select_lane(source + kWidestLane * lane, mask.cells[4 * lane], both, neutral, from.type);
+    }
+    std::array<Register, 2> result = {zeros(), zeros()};
+    reduce_lanes(result[0].cells, operation, to.type, from.type, source, lanes, Results::Value);
+    if (results != Results::Value) {
+        std::fill_n(result[0].cells + kWidestLane, kWidestLane, Cell{});
+    }
+    split(to, result);
+}
+
 // One byte of every four holds two elements, which meet the two 16-bit lanes of those four bytes.
 void cast_nibbles(Operation operation, RegisterOperand to, RegisterOperand from, const Register& mask,
                   bool merge) {
@@ -194,6 +215,9 @@ void reduce(Operation operation, RegisterOperand to, RegisterOperand from, const
             Results results) {
     const int size = size_of(from.type);
     const int lanes = kRegisterBytes / size;
+    if (from.upper && to.upper && group == lanes) {
+        return reduce_pair(operation, to, from, mask, results);
+    }
     require_single(from);
     require_single(to);
     operation.option = group == lanes ? "register" : group == 2 ? "pair" : "block";
@@ -311,7 +335,8 @@ void gather(Register& to, const void* table, RegisterOperand indices, int unit, 
     to = result;
 }
 
-void scatter(void* table, const Register& from, RegisterOperand indices, int bytes, const Register& mask) {
+void scatter(void* table, const Register& from, RegisterOperand indices, int unit, int bytes,
+             const Register& mask) {
     await_values(indices.lanes->cells, kRegisterBytes);
     // Bytes are scattered from the even lanes, since their indices are twice as wide.
     const int width = std::max(bytes, size_of(indices.type));
@@ -324,7 +349,7 @@ void scatter(void* table, const Register& from, RegisterOperand indices, int byt
         if (!index_at(indices, lane, index)) {
             fault("an address comes from bytes that were never written");
         }
-        store_lane(in_ub(table, int32_t(index * bytes)), from.cells + lane * width, bytes, condition);
+        store_lane(in_ub(table, int32_t(index * unit)), from.cells + lane * width, bytes, condition);
     }
 }
 

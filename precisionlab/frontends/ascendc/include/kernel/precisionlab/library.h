@@ -218,10 +218,12 @@ void Power(const LocalTensor<T>& dst, const Base& base, const Exponent& exponent
 template <typename T, bool isReuseSource = false, FmodConfig config = FmodConfig{}, typename... Rest>
 void Fmod(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
           const Rest&... rest) {
-    if (config.algo != FmodAlgo::NORMAL) {
-        precisionlab::refuse("Fmod with ITERATION_COMPENSATION");
-    }
-    precisionlab::binary({"fmod"}, dst, src0, src1, precisionlab::library_form(src0, rest...));
+    constexpr const char* rounds[] = {"1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"};
+    static_assert(config.iterationNum >= 1 && config.iterationNum <= 11, "iterationNum is from 1 to 11");
+    const bool is_plain = !precisionlab::kIs950 || config.algo == FmodAlgo::NORMAL;
+    precisionlab::binary(
+        {is_plain ? "fmod" : "iterated_fmod", is_plain ? "" : rounds[config.iterationNum - 1]}, dst, src0,
+        src1, precisionlab::library_form(src0, rest...));
 }
 
 // Later terms are sums of earlier ones, so their errors grow. The 950 goes by registers. The 910B makes one

@@ -211,7 +211,8 @@ void store_remainder(Remainder& remainder);
 // `unit` is the bytes that an index counts, and `bytes` those of an element of the table.
 void gather(Register& to, const void* table, RegisterOperand indices, int unit, Spread spread,
             const Register& mask);
-void scatter(void* table, const Register& from, RegisterOperand indices, int bytes, const Register& mask);
+void scatter(void* table, const Register& from, RegisterOperand indices, int unit, int bytes,
+             const Register& mask);
 void shuffle(Register& to, const Register& from, RegisterOperand indices);
 // As `load`, from byte `offset` of the two registers side by side. Null stands for zeros.
 void rearrange(Register& to, const Register* low, const Register* high, int offset, Spread spread);

@@ -136,6 +136,10 @@ T GetAccVal() {
     return precisionlab::last_reduction<T>(0);
 }
 
+// Its bits, in the lower word.
+inline int64_t GetReduceRepeatSumSpr() { return GetAccVal<uint32_t>(); }
+inline int64_t GetAccVal() { return GetAccVal<uint32_t>(); }
+
 #undef PL_STRIDES
 #undef PL_REDUCE_GROUPS
 #undef PL_OLDER

@@ -153,12 +153,18 @@ void Arange(S& dst, Value first) {
 
 template <typename T = DefaultType, precisionlab::Vector U>
 void Interleave(U& dst0, U& dst1, U& src0, U& src1) {
-    precisionlab::interleave(dst0.lanes, dst1.lanes, src0.lanes, src1.lanes, precisionlab::kLaneBytes<U>);
+    for (int word = 0; word < U::REG_NUM; ++word) {
+        precisionlab::interleave(dst0.reg[word], dst1.reg[word], src0.reg[word], src1.reg[word],
+                                 precisionlab::kLaneBytes<U> / U::REG_NUM);
+    }
 }
 
 template <typename T = DefaultType, precisionlab::Vector U>
 void DeInterleave(U& dst0, U& dst1, U& src0, U& src1) {
-    precisionlab::deinterleave(dst0.lanes, dst1.lanes, src0.lanes, src1.lanes, precisionlab::kLaneBytes<U>);
+    for (int word = 0; word < U::REG_NUM; ++word) {
+        precisionlab::deinterleave(dst0.reg[word], dst1.reg[word], src0.reg[word], src1.reg[word],
+                                   precisionlab::kLaneBytes<U> / U::REG_NUM);
+    }
 }
 
 template <typename = DefaultType, typename = DefaultType, HighLowPart part = HighLowPart::LOWEST,

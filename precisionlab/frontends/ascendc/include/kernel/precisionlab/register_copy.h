@@ -161,6 +161,33 @@ void* stepped_blocks(T*& address, int32_t blocks, AscendC::Reg::PostLiteral post
     return shifted(address, -blocks * kBlockBytes);
 }
 
+// An address has 32 bits, so of a pair the lower words are enough.
+template <Vector V>
+RegisterOperand indices_in(const V& indices) {
+    return V::REG_NUM == 2 ? RegisterOperand{Type::UInt32, &indices.reg[0]} : in(indices);
+}
+
+template <Vector U, typename T>
+void gather_elements(U& dst, T* table, RegisterOperand indices, const Register& mask) {
+    if constexpr (U::REG_NUM == 2) {
+        // The upper words come first, since the lower ones may hold the indices.
+        for (int word : {1, 0}) {
+            gather(dst.reg[word], reinterpret_cast<const uint32_t*>(table) + word, indices, sizeof(T),
+                   {4, 4, 4}, mask);
+        }
+    } else {
+        gather(dst.lanes, table, indices, sizeof(T), {sizeof(T), kLaneBytes<U>, kLaneBytes<U>}, mask);
+    }
+}
+
+template <Vector U, typename T>
+void scatter_elements(T* table, const U& src, RegisterOperand indices, const Register& mask) {
+    for (int word = 0; word < U::REG_NUM; ++word) {
+        scatter(reinterpret_cast<uint32_t*>(table) + word, src.reg[word], indices, sizeof(T),
+                sizeof(T) / U::REG_NUM, mask);
+    }
+}
+
 }  // namespace precisionlab
 
 namespace AscendC::Reg {
@@ -330,8 +357,7 @@ void Store(T* address, U& src, uint32_t count = VECTOR_REG_WIDTH / sizeof(T)) {
     template <typename = DefaultType, typename T, typename = DefaultType, PL_VECTOR U, PL_VECTOR V>      \
     void Gather(U& dst, T* table, V& indices, MaskReg& mask) {                                           \
         using namespace precisionlab;                                                                    \
-        gather(dst.lanes, table, in(indices), sizeof(T), {sizeof(T), kLaneBytes<U>, kLaneBytes<U>},      \
-               mask.lanes);                                                                              \
+        gather_elements(dst, table, indices_in(indices), mask.lanes);                                    \
     }                                                                                                    \
     template <typename T = DefaultType, PL_VECTOR U, PL_VECTOR V>                                        \
     void GatherBlocks(U& dst, T* table, V& offsets, MaskReg& mask) {                                     \
@@ -340,7 +366,7 @@ void Store(T* address, U& src, uint32_t count = VECTOR_REG_WIDTH / sizeof(T)) {
     }                                                                                                    \
     template <typename T = DefaultType, typename = DefaultType, PL_VECTOR U, PL_VECTOR V>                \
     void Scatter(T* table, U& src, V& indices, MaskReg& mask) {                                          \
-        precisionlab::scatter(table, src.lanes, precisionlab::in(indices), sizeof(T), mask.lanes);       \
+        precisionlab::scatter_elements(table, src, precisionlab::indices_in(indices), mask.lanes);       \
     }
 
 PL_INDEXED(Gather, GatherB, Scatter)
