@@ -421,6 +421,13 @@ def test_each_op_runs_as_the_vendors_operator(dtype):
         assert pl.from_torch(function)(chip, *inputs).tobytes() == want.tobytes(), name
 
 
+def test_a_convolutions_input_gradient_runs_as_the_vendors_operator():
+    inputs, shape, steps = operands("2x40x3x3 40x3x3x3"), (2, 3, 6, 5), {"stride": 2, "padding": 1}
+    golden = pl.from_torch(lambda dy, w: nn.grad.conv2d_input(shape, w, dy, **steps))
+    want = pl.op("conv_backprop_input", input_shape=shape, **steps)(pl.Chip(), *inputs)
+    assert golden(pl.Chip(), *inputs).tobytes() == want.tobytes()
+
+
 def test_an_elementwise_golden_takes_generated_inputs():
     kernel = pl.from_torch(
         lambda x: torch.where(x == 0, torch.ones_like(x) * x, x.float().tanh().to(x.dtype))

@@ -17,6 +17,8 @@ from precisionlab.program.value import Value
 
 Dtypes = Sequence[np.dtype[Any]]
 
+_STEPS = ("stride", "padding", "dilation")
+
 
 def _operator(trace: Trace, name: str, *operands: Content | None, **attributes: Any) -> Any:
     """None where torch's decomposition must serve: on the exact machine, and where the catalogue has none."""
@@ -113,6 +115,17 @@ def convolution(
     addend = bias and trace.whole(bias, FP32).reshape((groups, -1, 1))
     product = trace.m.matmul(filters.reshape((*filters.shape[:2], -1)), columns, addend)
     return trace.result(product.reshape((batch, -1, *map(len, positions))), dtypes[0])
+
+
+def convolution_input_gradient(
+    trace: Trace, grad: Content, x: Content, weight: Content, _bias_sizes: Any, *settings: Any
+) -> Any:
+    *each, transposed, _extra, groups, _wanted = settings
+    if transposed or not grad.size:
+        return None
+    steps = {name: _each(own, len(x.shape) - 2) for name, own in zip(_STEPS, each, strict=True)}
+    found = _operator(trace, "conv_backprop_input", grad, weight, input_shape=x.shape, groups=groups, **steps)
+    return found and trace.result(found.grad_input, x.dtype)
 
 
 def _pool_positions(

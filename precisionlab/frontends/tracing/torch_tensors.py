@@ -271,7 +271,12 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
         if name in OPERATORS and (result := self._covered(op, arguments, options)) is not NotImplemented:
             return result
         decomposition = DECOMPOSITIONS.get(op) or decomposition_table.get(op, op.decompose)
-        return self._decomposed(op, decomposition, arguments, options)
+        results = self._decomposed(op, decomposition, arguments, options)
+        if name == "convolution_backward" and results[0] is not None:
+            contents = mapped(tensors.content, arguments)
+            if fused := torch_layers.convolution_input_gradient(self._trace, *contents):
+                tensors.write(results[0], fused)
+        return results
 
     def _covered(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
         """torch itself checks the arguments and tells the results' types and strides."""
