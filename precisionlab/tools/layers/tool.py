@@ -144,7 +144,8 @@ def _layer_names(name: str, module: Any, called: set[Any], replaced: Mapping[str
 
 
 def _not_called(rows: Sequence["Row"]) -> Iterator[str]:
-    if names := [row.layer for row in rows if not row.is_called]:
+    """Dropout does nothing in eval mode, and fused attention often goes round it."""
+    if names := [row.layer for row in rows if not (row.is_called or row.type.startswith("Dropout"))]:
         shown = ", ".join(names[:_MOST_NAMED] + ["..."] * (len(names) > _MOST_NAMED))
         yield (
             f"The model never calls {shown}, so the effect is 0. If it uses such a layer's weights, or its "
