@@ -237,6 +237,12 @@ def test_on_ieee_it_rounds_as_numpy_does():
         assert pl.from_numpy(function)(pl.Chip("ieee"), a, b).tobytes() == function(a, b).tobytes()
 
 
+def test_logaddexp_runs_on_a_chip():
+    pairs = np.meshgrid(*[np.float32([-np.inf, -30, -1, 0, 2, np.inf])] * 2)
+    got = pl.from_numpy(np.logaddexp)(pl.Chip(), *pairs)
+    np.testing.assert_allclose(got, np.logaddexp(*pairs), rtol=1e-6)
+
+
 def test_an_array_runs_on_the_chip_however_it_is_given():
     def annotated(x: float):
         return np.reciprocal(x)

@@ -144,6 +144,13 @@ def _log_sigmoid(trace: Trace, x: Value) -> Any:
     return np.minimum(x, 0) - FUNCTIONS["log1p"].compute(trace, np.exp(-abs(x)))
 
 
+def _logaddexp(trace: Trace, a: Value, b: Value) -> Any:
+    if not trace.on_chip:
+        return logaddexp(trace.m, a, b)
+    gap = np.where(a == b, 0.0, abs(a - b))  # two like infinities have no difference
+    return np.maximum(a, b) + FUNCTIONS["log1p"].compute(trace, np.exp(-gap))
+
+
 def _row(name: str, compute: Callable[..., Any], numpy: str | None = None, torch: str | None = None) -> Any:
     """By default both libraries call it by this name."""
     return name, Function(compute, name if numpy is None else numpy, name if torch is None else torch)
@@ -205,7 +212,7 @@ FUNCTIONS: dict[str, Function] = dict(
         _row("acos", lambda trace, x: _atan2(trace, _other_side(x), x), "arccos"),
         _row("exp2", lambda trace, x: trace.m.pow(2, x)),
         _row("ldexp", lambda trace, x, n: x * trace.m.pow(2, n), torch=""),
-        _row("logaddexp", lambda trace, a, b: logaddexp(trace.m, a, b), torch=""),
+        _row("logaddexp", _logaddexp, torch=""),
         _row("xlogy", _times_logarithm("ln")),
         _row("xlog1py", _times_logarithm("log1p"), torch=""),
         _row("logit", lambda trace, x: np.log(divide(trace, x, 1 - x)), torch=""),

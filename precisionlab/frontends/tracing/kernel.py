@@ -49,17 +49,19 @@ class _Body:
 
     def _run(self, m: Machine, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
         trace = Trace(m, self.__name__)
+        in_torch: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
         if sys.modules.get("torch"):
+            from precisionlab.frontends.tracing.torch_modes import following
             from precisionlab.frontends.tracing.torch_tensors import Tensors
 
-            trace.torch = Tensors(trace)
+            trace.torch, in_torch = Tensors(trace), following(trace)
         arguments = [self._argument(trace, x) for x in inputs]
         keywords = {name: self._argument(trace, x) for name, x in options.items()}
         try:
             with (
                 attributes_kept(self.function),
                 standing_in(trace, self.function, sys._getframe()),
-                trace.torch.tracing() if trace.torch else contextlib.nullcontext(),
+                in_torch,
             ):
                 result = self.function(*arguments, **keywords)
         except Exception as error:
