@@ -206,6 +206,13 @@ class Job:
         is_sole = len(steps) == 1 and all(instr.kind != "constant" for instr in program.instructions)
         return self.chip.describe(steps[0]) if is_sole else None
 
+    def _notes(self, program: Program | None) -> tuple[str, ...]:
+        """A golden's own say where its meaning differs from what its author may expect."""
+        notes = self._golden.notes if self._golden else ()
+        if isinstance(self.reference, Kernel) and self.reference.is_golden:
+            notes = getattr(self.layout.reference, "notes", ())
+        return tuple(dict.fromkeys([*(program.notes if program else ()), *notes]))
+
     def results(
         self, total: Partial, subject: Subject | None = None, ran: Side | None = None
     ) -> dict[str, Result]:
@@ -231,10 +238,7 @@ class Job:
                     elementwise=isinstance(self.layout, Stream),
                     evidence=weakest(total.evidence),
                     usage=tuple(sorted(total.usage)),
-                    notes=(
-                        *(program.notes if program else ()),
-                        *(self._golden.notes if self._golden else ()),
-                    ),
+                    notes=self._notes(program),
                     own_reference=self.is_own_reference(subject),
                     operand_dtypes=[format.name for format in formats],
                     bound_steps=sole.bound_steps if sole else None,

@@ -299,6 +299,12 @@ def test_what_changes_the_meaning_is_noted():
     assert not notes(lambda x: x * np.float32(0.5))
 
 
+@pytest.mark.parametrize("given", [{"inputs": operands("9")}, {"inputs": pl.inputs.edges(), "dtype": "fp32"}])
+def test_a_references_notes_reach_the_result(given):
+    reference = pl.from_numpy(lambda x: abs(x).astype(ml_dtypes.float8_e5m2).astype(x.dtype))
+    assert "rounds nothing" in " ".join(pl.sweep("abs", reference=reference, **given).caveats)
+
+
 def test_numpy_is_itself_for_other_threads_and_afterwards():
     seen = []
 

@@ -154,6 +154,9 @@ def test_on_the_command_line_and_in_files(tmp_path, monkeypatch):
     )
     suite = '[[case]]\nname = "s"\nsubject = "softmax"\nreference = "want.npy"\ninputs = [{ file = "x.npy" }]'
     run(suite)
+    assert "1 case(s) are not certified" in lab("run", "suite.toml", "--out", "out").output
+    for flags, is_trusted in (([], False), (["--reference", "numpy:exp", "--reference-as", "numpy64"], True)):
+        assert ("not certified" in lab("eval", "exp", "1", *flags).output) == is_trusted
     lab("accept", "out/results.json", "baseline.json", "--reason", "first")
     run(suite, "--baseline", "baseline.json")
     np.save("want", softmax(2.0 * X.astype(np.float64)))

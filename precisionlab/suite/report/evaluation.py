@@ -23,7 +23,7 @@ def evaluation_view(found: Mapping[str, Any]) -> View:
         }
         outputs.append(View(f"{row['output']}[{row['index']}]" if len(found["outputs"]) > 1 else "", facts))
     bounds = "; ".join(f"{op}: {bound}" for op, bound in found["bounds"].items())
-    summary = [f"reference: {found['reference']}"]
+    summary = [f"reference: {found['reference']}" + ("" if found["certified"] else " (not certified)")]
     summary += [f"evidence: {found['evidence']}" + (f" (documented bound of {bounds})" if bounds else "")]
     if found["evidence"] == "modelled":
         summary.append("These bits are a stand-in's; a real chip may give others within the bound.")

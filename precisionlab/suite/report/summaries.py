@@ -55,9 +55,13 @@ def review_view(review: Review, trends: Mapping[str, Trend], out: Path | None = 
     if out and (worst := next((case.result for case in cases if case.is_red and case.new), None)):
         summary.append(f"Replay: {replay_command(review.results, worst, out)}")
     has_stand_in = any(case.new.evidence == "modelled" for case in cases[:most] if case.new)
-    return View(
-        review.results.title, table, *_source_notes(review), _STAND_IN * has_stand_in, summary=summary
-    )
+    notes = *_source_notes(review), _trust_note(review.results), _STAND_IN * has_stand_in
+    return View(review.results.title, table, *notes, summary=summary)
+
+
+def _trust_note(results: Results) -> str:
+    count = sum(not all(own["setup"]["certified"] for own in case.details.values()) for case in results.cases)
+    return f"{count:,} case(s) are not certified: their reference is taken on trust." if count else ""
 
 
 def _source_notes(review: Review) -> Iterator[str]:
