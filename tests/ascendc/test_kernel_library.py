@@ -174,3 +174,8 @@ def test_gathers_scatters_and_reductions_on_register_pairs():
 def test_the_last_sum_as_bits():
     got = run("sum_as_bits", 1, np.arange(8, dtype=np.float32), chip=OLDER, dtype=np.int64)
     assert got == np.float32(28).view(np.uint32)
+
+
+def test_the_librarys_exp_with_no_series_is_the_instruction():
+    x = uniform(9, 64)
+    assert_same_bits(run("library_exp", 64, x), CHIP.exp(x))

@@ -204,6 +204,11 @@ CASE(sum_as_bits) {
     io.global<int64_t>(io.y).SetValue(0, GetAccVal());
 }
 
+CASE(library_exp) {
+    const LocalTensor<float> x = io.in(io.a, 64);
+    Exp<float, 0>(x, x, 64), io.out(x, 64);
+}
+
 CASE(progression) {
     const LocalTensor<float> y = io.fresh(200);
     Arange(y, 0.3f, 0.1f, 200), io.out(y, 200);

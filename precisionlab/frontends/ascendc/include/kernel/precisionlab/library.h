@@ -165,6 +165,16 @@ PL_FUNCTION(Erfc) {
     precisionlab::library_function({"erfc", precisionlab::kChip}, dst, src, rest...);
 }
 
+// With no terms of a series it is the instruction.
+template <typename T, uint8_t taylorExpandLevel, bool isReuseSource = false, typename... Rest>
+    requires(sizeof...(Rest) <= 2)
+PL_FUNCTION(Exp) {
+    if (taylorExpandLevel) {
+        precisionlab::refuse("Exp with a taylorExpandLevel above 0");
+    }
+    precisionlab::unary({"exp"}, dst, src, precisionlab::library_form(src, rest...));
+}
+
 template <FmaConfig = FmaConfig{}, typename T, typename... Rest>
 void Fma(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
          const LocalTensor<T>& src2, const Rest&... rest) {
