@@ -12,7 +12,7 @@ from precisionlab.scoring.outputs import Output
 from precisionlab.tools.explain import classify
 from precisionlab.tools.explain.causes import Judge
 from precisionlab.tools.standards import rules
-from precisionlab.tools.standards.judging import figures_of
+from precisionlab.tools.standards.judging import Measurer
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 BF16 = ml_dtypes.bfloat16
@@ -24,6 +24,14 @@ def spread(rng, dtype, binades):
         [float(ml_dtypes.finfo(dtype).smallest_subnormal), float(ml_dtypes.finfo(dtype).max)]
     )
     return rng.standard_normal(SIZE) * 2 ** rng.uniform(max(least, -binades), min(most, binades), SIZE)
+
+
+def figures_of(standards, output, golden, peer, **options):
+    """In two blocks, of which the first is whole tiles."""
+    measurer = Measurer(standards, **options)
+    for block in (slice(2048), slice(2048, None)):
+        measurer.add(output.at(block), golden[block], peer[block], None)
+    return measurer.figures()
 
 
 @pytest.mark.parametrize("binades", [1, 4, 200])
@@ -42,7 +50,7 @@ def test_the_figures_of_the_standards(dtype, wrong, binades):
     standards = rules.usual_standards(format_of(device))
     for golden in (exact, exact.astype(np.float32), exact.astype(dtype)):
         plain, fused = (
-            figures_of(standards, output, golden, peer, None, binades == 200, large)
+            figures_of(standards, output, golden, peer, saturate=binades == 200, large=large)
             for large in (False, True)
         )
         assert fused.keys() == plain.keys()

@@ -26,7 +26,7 @@ from precisionlab.tools.explain.ranges import same
 from precisionlab.tools.explain.survey import OPEN, Survey
 from precisionlab.tools.standards.figures import Figure
 from precisionlab.tools.standards.fused import FORMATS
-from precisionlab.tools.standards.judging import approximation, figures_of
+from precisionlab.tools.standards.judging import Measurer, approximation
 
 BINS = 128
 """The output is cut into at most this many runs of indices, in each of which the causes are counted."""
@@ -117,6 +117,7 @@ class Audit:
     """If given, each element's cause is written here."""
     _classified: Classified = field(default_factory=Classified)
     _tallies: dict[str, Tally] = field(default_factory=dict)
+    _measurer: Measurer | None = None
     _mapped: int = 0
 
     def add(self, scored: ScoredBlock) -> None:
@@ -139,8 +140,9 @@ class Audit:
 
     def outcome(self) -> Classified:
         self._release()
+        summaries = {role: own.summary() for role, own in self._tallies.items()}
         return self._classified.merged(
-            Classified({role: own.summary() for role, own in self._tallies.items()})
+            Classified(summaries, figures=self._measurer.figures() if self._measurer else {})
         )
 
     def _raise_gates(self) -> None:
@@ -162,11 +164,13 @@ class Audit:
     def _of_every_element(self, part: Part, want: Array) -> Classified:
         device, saturate = part.device, self.alignment.job.chip.saturate
         exact = functools.partial(approximation, part.scored.enclosure, want, device)
-        peer = want if part.peer is None else part.peer
+        self._measurer = self._measurer or Measurer(
+            self.standards, saturate=saturate, large=part.scored.large
+        )
+        self._measurer.add(device, part.golden, want if part.peer is None else part.peer, exact)
         return Classified(
             device_bits=_finite_bits(device.values, lambda values: values),
             wanted_bits=_finite_bits(want, lambda values: encode(values, device.format)),
-            figures=figures_of(self.standards, device, part.golden, peer, exact, saturate, part.scored.large),
         )
 
     def _surveyed(self, device: Output, labels: Array) -> Classified:

@@ -62,8 +62,6 @@ class Survey:
     def _unconfirmed(self, part: Part, got: Array, small: Array) -> Array:
         """The places of those `small` errors where something may flush, or that no emulation gives."""
         operands = part.device.operands
-        if not self._runs:
-            return np.flatnonzero(small & ~_cannot_flush(operands))
         places, unsafe = np.flatnonzero(small), []
         for chip, program in self._runs.items():
             if places.size:
@@ -82,15 +80,16 @@ class Survey:
         golden, rounded = (got if x is None else flat(widen(x)) for x in (part.golden, part.rounded_golden))
         gates = [self.gates.get(cause, 0) * _MARGIN for cause in (WITHIN_BOUND, GOLDEN_WRONG)]
         rules = _Rules(format.grid, min(self._budget, _MOST_STEPS) if self._runs else 1, *gates)
+        operands = [flat(widen(x)) for x in device.operands] if gates[0] and not self._runs else [got]
         want, labels = np.empty(got.size, np.float32), np.empty(got.size, np.uint8)
-        bounds, values = (flat(enclosure.lo), flat(enclosure.hi)), (got, rounded)
+        bounds, values = (flat(enclosure.lo), flat(enclosure.hi)), (got, rounded, operands[0], operands[-1])
         undecided = np.zeros(got.size, np.bool_)
         if _label(bounds, values, golden, rules, want, labels):
             hard = np.flatnonzero(np.isnan(want))
             want, undecided = round_enclosure(enclosure, format)
             right = same(got[hard], want[hard]) & same(got[hard], rounded[hard]) & ~undecided[hard]
             labels[hard] = np.where(right, AGREES, OPEN)
-        if gates[0]:
+        if gates[0] and self._runs:
             labels[self._unconfirmed(part, got, labels == WITHIN_BOUND)] = OPEN
         return want, undecided, labels
 
@@ -117,7 +116,10 @@ def _showing_flushes(program: Program, name: str, chip: Chip) -> Program:
 
 @jit
 def _label(bounds: Bounds, values: Any, golden: Array, by: _Rules, want: Array, labels: Array) -> bool:
-    """`want` is NaN where the ends do not round to one finite value. Returns whether that happened."""
+    """`want` is NaN where the ends do not round to one finite value. Returns whether that happened.
+
+    `values` are the device's, the rounded golden, and two operands that must be far from the subnormals.
+    """
     grid, any_hard = by.grid, False
     least, step, one_step = (
         power_of_two(grid.emin),
@@ -150,10 +152,11 @@ def _label(bounds: Bounds, values: Any, golden: Array, by: _Rules, want: Array, 
             c[i] = rounded if settled else math.nan
             slight = at_least(y - lo[i], hi[i] - y) < by.device_gate * step * binade
             out[i] = slight | (abs(wide[i] - rounded) < by.golden_gate * abs(rounded)) << 1
-        others = values[1][tile]
+        others, x0, x1 = values[1][tile], values[2][tile], values[3][tile]
         for i in range(c.size):
             apart = abs(np.int32(np.int32(bits32(got[i])) - np.int32(bits32(c[i]))))
             normal = (lowest <= abs(c[i])) & (abs(c[i]) <= highest)
+            normal &= (abs(x0[i]) >= lowest) & (abs(x1[i]) >= lowest)
             small = (
                 (np.uint32(apart) <= np.uint32(by.most_steps * one_step))
                 & (abs(got[i]) >= lowest)

@@ -4,8 +4,8 @@ They take the pairs inside the output's range. A test holds them equal to `Compa
 definitions. Only the order of the float64 sums differs, and that order is the same on every CPU.
 """
 
-import functools
 import math
+from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from precisionlab.core.compiler import bits32, bits64, float64_of, inline, jit
 from precisionlab.core.tiles import aligned
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import widen
-from precisionlab.formats.format import BF16, FP16, FP32, FP64, Array, Format, format_of
+from precisionlab.formats.format import BF16, FP16, FP32, FP64, Array, Format
 from precisionlab.scoring.outputs import Output
 from precisionlab.tools.standards.figures import (
     MIXED_TOLERANCE,
@@ -62,7 +62,6 @@ class _Settings(NamedTuple):
     """rtol and atol; then the least binade and the shifter of the type that they are applied in."""
 
 
-@functools.cache
 def _settings(format: Format, golden: Format) -> _Settings:
     usual, held = close_tolerances(format.name), FP32 if golden is BF16 else golden
     shifter = 0.0 if held is FP64 else 2.0 ** (52 - held.fraction_bits)
@@ -206,73 +205,128 @@ def _sort(device: Array, golden: Array, peer: Array, limits: Array, masks: Array
     for i in range(device.size):
         a, g, b, size = device[i], golden[i], peer[i], abs(golden[i])
         inside = (abs(a) <= largest) & (size <= largest) & (abs(b) <= largest)
-        within[i], of_peer[i] = inside, (b != g) | ((size < overflows) & (size != 0))
-        of_device[i] = (a != g) | ((size < overflows) & (size != 0)) | (bits32(a) != bits32(np.float32(g)))
+        tiny, differs = (size < overflows) & (size != 0), (a != g) | (bits32(a) != bits32(np.float32(g)))
+        within[i], of_peer[i], of_device[i] = inside, inside & ((b != g) | tiny), inside & (differs | tiny)
         ttk = np.int32(ttk + np.int32(inside & (size < ttk_small)))
         msprobe = np.int32(msprobe + np.int32(inside & (size <= msprobe_small)))
     return int(ttk), int(msprobe)
 
 
-def figures_in_range(device: Output, golden: Array, peer: Array) -> tuple[dict[str, Figure], Array]:
-    """The figures of all standards on most of a block, and the places of the rest. `peer` may be widened."""
-    format, held = device.format, format_of(golden)
-    a, g, b = (flat(widen(array)) for array in (device.values, golden, peer))
-    with np.errstate(all="ignore"):
-        b = b.astype(np.float32, copy=False)
-        if device.marks is not None:
-            a = np.where(device.marks == 0, a, np.nan)
-        ttk, within = _figures(device, (a, g, b), _settings(format, held))
-        msprobe = ttk
-        if format is BF16 and held is FP64:  # msprobe holds that golden as fp32
-            g = np.where(within, g, np.nan).astype(np.float32)
-            msprobe, _ = _figures(device, (a, g, b), _settings(format, FP32))
-    views = {"ttk": ttk, "msprobe": msprobe}
-    named = {f"{tool}:{name}": own for tool, figures in views.items() for name, own in figures.items()}
-    return named, np.flatnonzero(~within)
+@jit
+def _gather(
+    mask: Array, side: Array, golden: Array, places: Array, own_side: Array, own_golden: Array
+) -> int:
+    """The elements of the mask, and then zeros to the end of a tile. Returns that length."""
+    count = np.uint64(0)
+    for i in range(mask.size):
+        places[count] = i
+        count += np.uint64(mask[i])
+    length = (np.int64(count) + _TILE - 1) // _TILE * _TILE
+    for i in range(np.int64(count)):
+        own_side[i], own_golden[i] = side[places[i]], golden[places[i]]
+    for i in range(np.int64(count), length):
+        own_side[i] = own_golden[i] = 0
+    return int(length)
 
 
-def _figures(device: Output, arrays: tuple[Array, ...], own: _Settings) -> tuple[dict[str, Figure], Array]:
-    """By quantity; and a mask of the elements that they stand for."""
-    (a, g, b), masks = arrays, np.empty((3, arrays[0].size), np.bool_)
-    # Under this, the scale of `ulps` may overflow, and so turn an error of 0 into NaN.
-    overflows = 2 / (own.step * own.golden_largest)
-    limits = np.array([device.format.largest, own.ttk_small[0], own.msprobe_small[0], overflows], g.dtype)
-    small = dict(zip(("ttk", "msprobe"), _sort(a, g, b, limits, masks), strict=True))
-    size = int(np.count_nonzero(masks[0]))
-    if not size:
-        return {}, masks[0]
-    elements = {f"{tool}_small": count for tool, count in small.items()}
-    elements |= {f"{tool}_{name}": size - small[tool] for tool in small for name in ("ordinary", "squared")}
-    found = dict.fromkeys(_NEVER, Figure(size))
-    found["summed_in_fp32"] = Figure(size, 0 if own.golden_is_fp64 else size)
-    for kind, side, prefix in ((_PRODUCTS, a, ""), (_PEER, b, "peer:"), (_DEVICE, a, "")):
-        mask = masks[kind] & masks[0]
-        places = None if size == a.size and 4 * np.count_nonzero(mask) > 3 * size else np.flatnonzero(mask)
-        for name, total, peak, at in _one_pass(
-            kind, _whole_tiles(side, places), _whole_tiles(g, places), own
-        ):
-            place: Any = at if places is None or not peak else places[at]
-            element = (int(device.index_at(place)), side.item(place), g.item(place)) if peak else ()
-            found[prefix + name] = Figure(elements.get(name, size), total, peak, *element)
-    return found | {"finite_error": found["error"]}, masks[0]
+class _Pass:
+    """The running totals of one pass."""
+
+    def __init__(self, kind: int) -> None:
+        self._kind, (self._rows, self._bits) = kind, _NAMES[kind]
+        rows, bits = len(self._rows), len(self._bits)
+        self._room = aligned(rows * _TILE, np.float64), aligned(_TILE, np.uint16)
+        self._places = np.full(rows + bits, -1)
+        peaks, counts = np.zeros(rows, np.int64), np.zeros(bits, np.int64)
+        self._to = _Totals(np.zeros((rows, _LANES)), peaks, self._places[:rows], counts, self._places[rows:])
+        self._elements: dict[int, tuple[int, float, float]] = {}
+
+    def add(self, output: Output, side: Array, golden: Array, mask: Array | None, own: _Settings) -> None:
+        """With no mask, the arrays are whole tiles."""
+        places = None
+        if mask is not None:
+            places = np.empty(side.size + _TILE, np.uint32)
+            chosen = np.empty(places.size, side.dtype), np.empty(places.size, golden.dtype)
+            length = _gather(mask, side, golden, places, *chosen)
+            side, golden = (array[:length] for array in chosen)
+        _add_tiles(self._kind, side, golden, own, self._room, self._to)
+        for number in np.flatnonzero(self._places >= 0).tolist():
+            at = self._places[number]
+            index = int(output.index_at(at if places is None else np.int64(places[at])))
+            self._elements[number], self._places[number] = (index, side.item(at), golden.item(at)), -1
+
+    def quantities(self) -> Iterator[tuple[str, Any]]:
+        """Each one's name; and its total, its peak and the element there."""
+        with np.errstate(all="ignore"):
+            sums = np.cumsum(self._to.sums, axis=1)[:, -1].tolist()
+        counts = self._to.counts.tolist()
+        totals = [Fraction(total) if math.isfinite(total) else total for total in sums] + counts
+        peaks = self._to.peaks.view(np.float64).tolist() + [float(count > 0) for count in counts]
+        for number, name in enumerate(self._rows + self._bits):
+            yield name, (totals[number], peaks[number], *self._elements.get(number, ()))
 
 
-def _whole_tiles(values: Array, places: Array | None) -> Array:
-    values = values if places is None else values.take(places)
-    return np.append(values, np.zeros(lack, values.dtype)) if (lack := -values.size % _TILE) else values
+class _View:
+    """The figures against the golden as one tool holds it."""
+
+    def __init__(self, format: Format, golden: Format) -> None:
+        own = self._own = _settings(format, golden)
+        # Under this, the scale of `ulps` may overflow, and so turn an error of 0 into NaN.
+        overflows = 2 / (own.step * own.golden_largest)
+        self._limits = np.array([format.largest, own.ttk_small[0], own.msprobe_small[0], overflows])
+        self._passes = {kind: _Pass(kind) for kind in _NAMES}
+        self._size, self._small = 0, Counter[str]()
+
+    def add(self, output: Output, a: Array, g: Array, b: Array) -> Array:
+        """Returns a mask of the elements that it took."""
+        masks = np.empty((3, a.size), np.bool_)
+        ttk, msprobe = _sort(a, g, b, self._limits.astype(g.dtype), masks)
+        counts = [int(np.count_nonzero(mask)) for mask in masks]
+        self._size += counts[_PRODUCTS]
+        self._small.update(ttk=ttk, msprobe=msprobe)
+        may_take_all = counts[_PRODUCTS] == a.size and a.size % _TILE == 0
+        for kind, own in self._passes.items():
+            if counts[kind]:
+                mask = None if may_take_all and 4 * counts[kind] > 3 * a.size else masks[kind]
+                own.add(output, b if kind == _PEER else a, g, mask, self._own)
+        return np.asarray(masks[_PRODUCTS])
+
+    def figures(self) -> dict[str, Figure]:
+        size, elements = self._size, {}
+        for tool, small in self._small.items():
+            elements |= {
+                f"{tool}_small": small,
+                f"{tool}_ordinary": size - small,
+                f"{tool}_squared": size - small,
+            }
+        found = dict.fromkeys(_NEVER, Figure(size))
+        found["summed_in_fp32"] = Figure(size, 0 if self._own.golden_is_fp64 else size)
+        for kind, own in self._passes.items():
+            for name, fields in own.quantities():
+                found["peer:" * (kind == _PEER) + name] = Figure(elements.get(name, size), *fields)
+        return found | {"finite_error": found["error"]}
 
 
-def _one_pass(kind: int, side: Array, golden: Array, own: _Settings) -> Iterator[tuple[str, Any, float, int]]:
-    """Each quantity's name, its total, its peak and the place of that."""
-    rows, bits = _NAMES[kind]
-    to = _Totals(
-        np.zeros((len(rows), _LANES)), *(np.zeros(len(x), np.int64) for x in (rows, rows, bits, bits))
-    )
-    _add_tiles(
-        kind, side, golden, own, (aligned(len(rows) * _TILE, np.float64), aligned(_TILE, np.uint16)), to
-    )
-    sums = np.cumsum(to.sums, axis=1)[:, -1].tolist()
-    totals = (Fraction(total) if 0 < abs(total) < math.inf else total or 0 for total in sums)
-    yield from zip(rows, totals, to.peaks.view(np.float64).tolist(), to.peak_places.tolist(), strict=True)
-    for name, count, place in zip(bits, to.counts.tolist(), to.first_places.tolist(), strict=True):
-        yield name, count, float(count > 0), place
+class InRange:
+    """Takes the blocks of one output in order, and gives the figures of all standards."""
+
+    def __init__(self, format: Format, golden: Format) -> None:
+        self._ttk = self._msprobe = _View(format, golden)
+        if format is BF16 and golden is FP64:  # msprobe holds that golden as fp32
+            self._msprobe = _View(format, FP32)
+
+    def add(self, device: Output, golden: Array, peer: Array) -> Array:
+        """Returns the places that it leaves to `Comparison`. `peer` may be widened."""
+        a, g, b = (flat(widen(array)) for array in (device.values, golden, peer))
+        with np.errstate(all="ignore"):
+            b = b.astype(np.float32, copy=False)
+            if device.marks is not None:
+                a = np.where(device.marks == 0, a, np.nan)
+            taken = self._ttk.add(device, a, g, b)
+            if self._msprobe is not self._ttk:
+                self._msprobe.add(device, a, np.where(taken, g, np.nan).astype(np.float32), b)
+        return np.flatnonzero(~taken)
+
+    def figures(self) -> dict[str, Figure]:
+        views = {"ttk": self._ttk, "msprobe": self._msprobe}
+        return {f"{tool}:{name}": own for tool, view in views.items() for name, own in view.figures().items()}

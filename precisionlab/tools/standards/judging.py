@@ -11,7 +11,7 @@ import numpy as np
 from precisionlab.core.compiler import bits64, jit
 from precisionlab.formats.arrays import TILE, flat
 from precisionlab.formats.bits import encode
-from precisionlab.formats.format import Array, Grid, get_format
+from precisionlab.formats.format import Array, Grid, format_of, get_format
 from precisionlab.formats.rounding import round_nearest
 from precisionlab.program.marks import PADDING
 from precisionlab.reference.enclosure import Enclosure
@@ -46,38 +46,40 @@ def _take_middles(lo: Array, hi: Array, grid: Grid, taper: bool | None, values: 
         values[i] = middle if usable else values[i]
 
 
-def figures_of(
-    standards: Sequence[str],
-    device: Output,
-    golden: Array | None,
-    peer: Array,
-    exact: Callable[[Any], Array],
-    saturate: bool,
-    large: bool = False,
-) -> dict[str, Figure]:
-    """What the standards need of one block. Without a golden, `exact` gives it at some places.
+class Measurer:
+    """Takes the blocks of one output in order, and gives the figures that the standards need."""
 
-    `peer` is in the output's format, or holds that format's values in a wider type.
-    """
-    if not standards:
-        return {}
-    figures: dict[str, Figure] = {}
-    if large and device.format in fused.FORMATS:
-        figures, left = fused.figures_in_range(device, exact(slice(None)) if golden is None else golden, peer)
-        figures = {name: figures[name] for name in rules.needed_by(standards, device.format) if figures}
-    else:
-        left = np.arange(device.values.size)
-    for first in range(0, left.size, TILE):
-        places = left[first : first + TILE]
-        if device.marks is not None:
-            places = places[device.marks[places] & PADDING == 0]
-        against = exact(places) if golden is None else golden[places]
-        other = peer[places] if peer.dtype == device.values.dtype else encode(peer[places], device.format)
-        comparison = Comparison(
-            device.values[places], against, other, device.index_at(places), saturate=saturate
-        )
-        figures = merged_by_key(figures, rules.measure(standards, comparison))
-    return figures
+    def __init__(self, standards: Sequence[str], *, saturate: bool, large: bool) -> None:
+        self._standards, self._saturate, self._large = standards, saturate, large
+        self._figures: dict[str, Figure] = {}
+        self._in_range: fused.InRange | None = None
+
+    def add(self, device: Output, golden: Array | None, peer: Array, exact: Callable[[Any], Array]) -> None:
+        """Without a golden, `exact` gives it at some places. `peer` may be in a wider type."""
+        if not self._standards:
+            return
+        if self._large and device.format in fused.FORMATS:
+            golden = exact(slice(None)) if golden is None else golden
+            if self._in_range is None:
+                self._in_range = fused.InRange(device.format, format_of(golden))
+                self._needed = rules.needed_by(self._standards, device.format)
+            left = self._in_range.add(device, golden, peer)
+        else:
+            left = np.arange(device.values.size)
+        for first in range(0, left.size, TILE):
+            places = left[first : first + TILE]
+            if device.marks is not None:
+                places = places[device.marks[places] & PADDING == 0]
+            against = exact(places) if golden is None else golden[places]
+            other = peer[places] if peer.dtype == device.values.dtype else encode(peer[places], device.format)
+            comparison = Comparison(
+                device.values[places], against, other, device.index_at(places), saturate=self._saturate
+            )
+            self._figures = merged_by_key(self._figures, rules.measure(self._standards, comparison))
+
+    def figures(self) -> dict[str, Figure]:
+        found = self._in_range.figures() if self._in_range else {}
+        return merged_by_key(self._figures, {name: found[name] for name in found if name in self._needed})
 
 
 @dataclass
@@ -97,7 +99,9 @@ class _Judging:
             want, undecided = round_enclosure(enclosure, device.format)
             exact = functools.partial(approximation, enclosure, want, device)
             peer, saturate = encode(want, device.format), scored.sides[0].chip.saturate
-            found = figures_of(self.standards[output.name], device, None, peer, exact, saturate, output.large)
+            measurer = Measurer(self.standards[output.name], saturate=saturate, large=output.large)
+            measurer.add(device, None, peer, exact)
+            found = measurer.figures()
             self.figures = merged_by_key(self.figures, {(output.name, key): found[key] for key in found})
             if own := self.tolerances.get(output.name):
                 missed = not_close(device.values, peer, own["rtol"], own["atol"]) & ~undecided
