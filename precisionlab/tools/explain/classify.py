@@ -1,6 +1,7 @@
 """The pass over a whole dump: scoring, sorting into causes, and what is kept of each block."""
 
 import functools
+import itertools
 import math
 import mmap
 from collections import Counter
@@ -78,7 +79,7 @@ class Classified:
     farthest: tuple[float, int] = (0, 0)
     """Of those that are `far`: the largest relative error, and minus its index."""
     device_bits: int = 0
-    """`_finite_bits` of the outputs; `wanted_bits` is that of the correctly rounded ones."""
+    """The OR of the finite outputs' bits, up to its lowest 1. `wanted_bits` is the same of c."""
     wanted_bits: int = 0
     figures: Mapping[str, Figure] = field(default_factory=dict)
 
@@ -118,6 +119,10 @@ class Audit:
     _classified: Classified = field(default_factory=Classified)
     _tallies: dict[str, Tally] = field(default_factory=dict)
     _measurer: Measurer | None = None
+    _bins: Array = field(default_factory=lambda: Classified().bins)
+    """Of the elements that the survey names."""
+    _device_bits: int = 0
+    _wanted_bits: int = 0
     _mapped: int = 0
 
     def add(self, scored: ScoredBlock) -> None:
@@ -127,8 +132,17 @@ class Audit:
                 if role not in self._tallies:
                     self._tallies[role] = part.scored.new_tally()
                 self._tallies[role].add(part.device._replace(values=values), part.scored.enclosure)
-        self._classified = self._classified.merged(self._classify(part))
-        self._raise_gates()
+        if part.scored.large and part.device.format in FORMATS and part.device.marks is None:
+            want, undecided, labels = self.survey.labels(part)
+            self._count_labels(part.device, labels)
+            places = np.flatnonzero(labels == OPEN)
+        else:
+            want, undecided = round_enclosure(part.scored.enclosure, part.device.format)
+            places = part.device.scored_places()
+        self._note_every_element(part, want)
+        if places.size:
+            self._classified = self._classified.merged(self._replayed(part, want, undecided, places))
+            self._raise_gates()
         self._mapped += part.device.values.size
         if self._mapped >= _MOST_MAPPED:
             self._release()
@@ -141,50 +155,37 @@ class Audit:
     def outcome(self) -> Classified:
         self._release()
         summaries = {role: own.summary() for role, own in self._tallies.items()}
-        return self._classified.merged(
-            Classified(summaries, figures=self._measurer.figures() if self._measurer else {})
-        )
+        figures = self._measurer.figures() if self._measurer else {}
+        bits: dict[str, Any] = {"device_bits": self._device_bits, "wanted_bits": self._wanted_bits}
+        return self._classified.merged(Classified(summaries, self._bins, figures=figures, **bits))
 
     def _raise_gates(self) -> None:
         for cause, gate in self.survey.gates.items():
             worst = [own.severity for own in self._classified.worst if own.cause == CAUSES[cause]]
             self.survey.gates[cause] = max([gate, *worst[WORST_KEPT - 1 :]])
 
-    def _classify(self, part: Part) -> Classified:
-        device = part.device
-        if not (part.scored.large and device.format in FORMATS and device.marks is None):
-            want, undecided = round_enclosure(part.scored.enclosure, device.format)
-            found = self._of_every_element(part, want)
-            return found.merged(self._replayed(part, want, undecided, device.scored_places()))
-        want, undecided, labels = self.survey.labels(part)
-        found = self._of_every_element(part, want).merged(self._surveyed(device, labels))
-        places = np.flatnonzero(labels == OPEN)
-        return found.merged(self._replayed(part, want, undecided, places)) if places.size else found
-
-    def _of_every_element(self, part: Part, want: Array) -> Classified:
+    def _note_every_element(self, part: Part, want: Array) -> None:
         device, saturate = part.device, self.alignment.job.chip.saturate
         exact = functools.partial(approximation, part.scored.enclosure, want, device)
         self._measurer = self._measurer or Measurer(
             self.standards, saturate=saturate, large=part.scored.large
         )
         self._measurer.add(device, part.golden, want if part.peer is None else part.peer, exact)
-        return Classified(
-            device_bits=_finite_bits(device.values, lambda values: values),
-            wanted_bits=_finite_bits(want, lambda values: encode(values, device.format)),
-        )
+        if not self._device_bits & 1:
+            self._device_bits |= _finite_bits(device.values)
+        if not self._wanted_bits & 1:
+            self._wanted_bits |= _finite_bits(encode(want, device.format))
 
-    def _surveyed(self, device: Output, labels: Array) -> Classified:
+    def _count_labels(self, device: Output, labels: Array) -> None:
         if self.labels is not None:
             run = slice(device.start, device.start + labels.size)
             self.labels[run if device.indices is None else device.indices] = np.minimum(labels, AGREES)
-        edges = device.places_of(np.arange(BINS + 1) * bin_width(self.dumps.device.size)).clip(0, labels.size)
-        found = Classified()
-        for number in np.flatnonzero(np.diff(edges)):
+        width = bin_width(self.dumps.device.size)
+        first, last = (device.index_at(np.array([0, labels.size - 1])) // width).tolist()
+        edges = device.places_of(np.arange(first + 1, last + 1) * width).tolist()
+        for number, (start, stop) in enumerate(itertools.pairwise([0, *edges, labels.size]), first):
             for cause in self.survey.gates:
-                found.bins[cause, number] = np.count_nonzero(
-                    labels[edges[number] : edges[number + 1]] == cause
-                )
-        return found
+                self._bins[cause, number] += np.count_nonzero(labels[start:stop] == cause)
 
     def _replayed(self, part: Part, want: Array, undecided: Array, places: Array) -> Classified:
         """The causes of those among `places` at which the device differs from c or from the golden."""
@@ -247,12 +248,8 @@ class Audit:
         )
 
 
-def _finite_bits(values: Array, encoded: Callable[[Array], Array]) -> int:
-    """The OR of their bit patterns, as far as it shows how many low bits are always zero."""
-    for part in (values[:64], values):
-        if (bits := int(np.bitwise_or.reduce(to_bits(encoded(part)) * np.isfinite(widen(part))))) & 1:
-            break
-    return bits
+def _finite_bits(values: Array) -> int:
+    return int(np.bitwise_or.reduce(to_bits(values) * np.isfinite(widen(values))))
 
 
 def _release_pages(array: Any) -> None:

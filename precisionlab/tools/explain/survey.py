@@ -24,10 +24,13 @@ from precisionlab.tools.explain.dump_alignment import Alignment
 from precisionlab.tools.explain.part import Part
 from precisionlab.tools.explain.ranges import same
 
+u32 = np.uint32
+
 OPEN = AGREES + 1
 """The label of an element that the Judge must see."""
 _BOUND_BY_ONE_STEP = ("div", "reciprocal", "sqrt", "exp", "ln")
 _TILE = 1024
+_DISPUTED, _HARD = 1, 2
 _MOST_STEPS = 64
 """So few that their distance in bits cannot reach across the sign."""
 _MARGIN = 1 - 2.0**-24
@@ -115,55 +118,59 @@ def _showing_flushes(program: Program, name: str, chip: Chip) -> Program:
 
 
 @jit
+def _round_tile(lo: Array, hi: Array, got: Array, by: _Rules, want: Array, room: Array) -> None:
+    """`want` is NaN where the ends do not round to one finite value.
+
+    `room` is how far the error is under the gate.
+    """
+    least, largest = power_of_two(by.grid.emin), by.grid.largest
+    to_shifter, gate = (
+        power_of_two(52 - by.grid.fraction_bits),
+        by.device_gate * power_of_two(-by.grid.fraction_bits),
+    )
+    for i in range(want.size):
+        near, far, y = at_most(abs(lo[i]), abs(hi[i])), at_least(abs(lo[i]), abs(hi[i])), np.float64(got[i])
+        binade = at_least(float64_of(bits64(near) & 0x7FF << 52), least)
+        shifter = float64_of(bits64(binade * to_shifter) | bits64(lo[i]) & -(1 << 63))
+        settled = (
+            (lo[i] + shifter == hi[i] + shifter) & (far <= largest) & (bits64(lo[i]) ^ bits64(hi[i]) >= 0)
+        )
+        want[i] = math.copysign((lo[i] + shifter) - shifter, shifter) if settled else math.nan
+        room[i] = gate * binade - at_least(y - lo[i], hi[i] - y)
+
+
+@jit
+def _label_tile(values: Any, want: Array, room: Array, by: _Rules, labels: Array) -> int:
+    """Says whether some golden differs from a right output, and whether `want` has a NaN."""
+    got, rounded, x0, x1 = values
+    # Here neither a value nor its neighbours can flush or overflow.
+    lowest, highest = np.float32(2 * power_of_two(by.grid.emin)), np.float32(by.grid.largest / 2)
+    reach, disputed, hard = u32(by.most_steps << 23 - by.grid.fraction_bits), u32(0), u32(0)
+    for i in range(want.size):
+        y, c = bits32(got[i]), bits32(want[i])
+        least = at_most(at_most(abs(x0[i]), abs(x1[i])), at_most(abs(got[i]), abs(want[i])))
+        small = (u32(u32(y - c) + reach) <= u32(2 * reach)) & (room[i] > np.float32(0))
+        plain = small & (least >= lowest) & (at_least(abs(got[i]), abs(want[i])) <= highest)
+        agrees = y == bits32(rounded[i])
+        labels[i] = u32(WITHIN_BOUND if plain else OPEN) if y != c else u32(AGREES if agrees else OPEN)
+        disputed, hard = u32(disputed | u32((y == c) & ~agrees)), u32(hard | u32(want[i] != want[i]))
+    return int(disputed * _DISPUTED + hard * _HARD)
+
+
+@jit
 def _label(bounds: Bounds, values: Any, golden: Array, by: _Rules, want: Array, labels: Array) -> bool:
-    """`want` is NaN where the ends do not round to one finite value. Returns whether that happened.
+    """Returns whether `want` has a NaN.
 
     `values` are the device's, the rounded golden, and two operands that must be far from the subnormals.
     """
-    grid, any_hard = by.grid, False
-    least, step, one_step = (
-        power_of_two(grid.emin),
-        power_of_two(-grid.fraction_bits),
-        1 << 23 - grid.fraction_bits,
-    )
-    # Here neither a value nor its neighbours can flush or overflow.
-    lowest, highest = np.float32(2 * least), np.float32(grid.largest / 2)
+    (lo, hi), (got, rounded, x0, x1), room, seen = bounds, values, np.empty(_TILE, np.float32), 0
     for first in range(0, want.size, _TILE):
-        tile = slice(first, first + _TILE)
-        lo, hi, got, wide, c, out = (
-            bounds[0][tile],
-            bounds[1][tile],
-            values[0][tile],
-            golden[tile],
-            want[tile],
-            labels[tile],
-        )
-        for i in range(c.size):
-            near = at_most(abs(lo[i]), abs(hi[i]))
-            far = at_least(abs(lo[i]), abs(hi[i]))
-            binade = at_least(float64_of(bits64(near) & 0x7FF << 52), least)
-            shifter, y = binade * (step * 2.0**52), np.float64(got[i])
-            settled = (
-                (near + shifter == far + shifter)
-                & (far <= grid.largest)
-                & (bits64(lo[i]) ^ bits64(hi[i]) >= 0)
-            )
-            rounded = math.copysign((near + shifter) - shifter, lo[i])
-            c[i] = rounded if settled else math.nan
-            slight = at_least(y - lo[i], hi[i] - y) < by.device_gate * step * binade
-            out[i] = slight | (abs(wide[i] - rounded) < by.golden_gate * abs(rounded)) << 1
-        others, x0, x1 = values[1][tile], values[2][tile], values[3][tile]
-        for i in range(c.size):
-            apart = abs(np.int32(np.int32(bits32(got[i])) - np.int32(bits32(c[i]))))
-            normal = (lowest <= abs(c[i])) & (abs(c[i]) <= highest)
-            normal &= (abs(x0[i]) >= lowest) & (abs(x1[i]) >= lowest)
-            small = (
-                (np.uint32(apart) <= np.uint32(by.most_steps * one_step))
-                & (abs(got[i]) >= lowest)
-                & (abs(got[i]) <= highest)
-            )
-            of_device = WITHIN_BOUND if small & normal & (out[i] & 1 != 0) else OPEN
-            of_golden = GOLDEN_WRONG if out[i] & 2 else OPEN
-            out[i] = of_device if apart else of_golden if bits32(got[i]) != bits32(others[i]) else AGREES
-            any_hard |= c[i] != c[i]
-    return any_hard
+        at = slice(first, first + _TILE)
+        y, c, wide, out = got[at], want[at], golden[at], labels[at]
+        _round_tile(lo[at], hi[at], y, by, c, room)
+        found = _label_tile((y, rounded[at], x0[at], x1[at]), c, room, by, out)
+        for i in range(c.size if found & _DISPUTED else 0):
+            slight = abs(np.float64(wide[i]) - c[i]) < by.golden_gate * abs(c[i])
+            out[i] = GOLDEN_WRONG if slight & (out[i] == OPEN) & (bits32(y[i]) == bits32(c[i])) else out[i]
+        seen |= found
+    return seen & _HARD != 0

@@ -252,7 +252,8 @@ class _Pass:
         _add_tiles(self._kind, side, golden, own, self._room, self._to)
         for number in np.flatnonzero(self._places >= 0).tolist():
             at = self._places[number]
-            index = int(output.index_at(at if places is None else np.int64(places[at])))
+            place: Any = at if places is None else np.int64(places[at])
+            index = int(output.index_at(place))
             self._elements[number], self._places[number] = (index, side.item(at), golden.item(at)), -1
 
     def quantities(self) -> Iterator[tuple[str, Any]]:
@@ -292,7 +293,7 @@ class _View:
         return np.asarray(masks[_PRODUCTS])
 
     def figures(self) -> dict[str, Figure]:
-        size, elements = self._size, {}
+        size, elements = self._size, dict[str, int]()
         for tool, small in self._small.items():
             elements |= {
                 f"{tool}_small": small,
