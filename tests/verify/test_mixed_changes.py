@@ -112,3 +112,44 @@ def test_a_flip_at_a_tie_by_the_same_instructions_in_another_order_is_luck():
     good = left(pl.Chip(), *inputs) == pl.correctly_rounded(left, *inputs)
     v = pl.verify(left, right, inputs=tuple(x[good][:40_000] for x in inputs))
     assert (v.broken > 0, v.fixed, v.verdict) == (True, 0, "equivalent")
+
+
+@pl.kernel
+def tailed_softmax(m, x, safe=True, tail=0, factor=1.0):
+    weights = np.exp(x - x.max(axis=-1, keepdims=True) if safe else x)
+    y = weights / weights.sum(axis=-1, keepdims=True)
+    return np.where(np.arange(y.size).reshape(y.shape) >= y.size - tail, y * factor, y)
+
+
+def as_callables(*kernels):
+    return [lambda x, own=own: own(pl.Chip(), x) for own in kernels]
+
+
+@pytest.mark.parametrize(("tail", "factor"), [(1, 0.0), (5, 0.0), (8, -1.0), (2, 1.5)])
+def test_errors_that_a_change_cures_hide_no_new_fault(tail, factor):
+    x = drawn("fp32", 64, 200) * 2
+    x[:50] += 82  # their sums overflow, which gives zeros
+    old, new = tailed_softmax.bind(safe=False), tailed_softmax.bind(tail=tail, factor=factor)
+    assert pl.verify(old, tailed_softmax, inputs=(x,)).verdict == "improved"
+    for sides in ((old, new), as_callables(old, new)):
+        assert pl.verify(*sides, inputs=(x,), reference=tailed_softmax).verdict == "regressed"
+
+
+@pytest.mark.parametrize(("tail", "factor"), [(4, 0.9), (8, 0.0), (6, np.nan), (200, 1.001)])
+def test_the_fix_of_a_few_outputs_needs_no_sign_test(tail, factor):
+    old, inputs = tailed_softmax.bind(tail=tail, factor=factor), (drawn("fp32", 8, 200) * 3,)
+    for sides in ((old, tailed_softmax), as_callables(old, tailed_softmax)):
+        assert pl.verify(*sides, inputs=inputs, reference=tailed_softmax).verdict == "improved"
+
+
+def test_a_repair_says_how_far_off_it_leaves_the_outputs():
+    old, new = as_callables(*(tailed_softmax.bind(tail=3, factor=factor) for factor in (np.nan, 1.0002)))
+    found = pl.verify(old, new, inputs=(drawn("fp32", 8, 200),), reference=tailed_softmax)
+    assert found.verdict == "improved"
+    assert any(f"up to {found.after.max_steps:,} step(s) off" in note for note in found.caveats)
+
+
+def test_a_wrong_number_is_no_cure_for_a_nan():
+    old, new = (tailed_softmax.bind(tail=3, factor=factor) for factor in (np.nan, 1e6))
+    found = pl.verify(old, new, inputs=(drawn("fp32", 8, 200),), reference=tailed_softmax)
+    assert found.verdict == "regressed"

@@ -97,7 +97,9 @@ def plain_changes(rows, tolerance):
             largest = ((-1, steps, -1) if subnormal else (steps, -1, -1) for steps in counted)
             shifts = new < old, new > old, 0, new < 2**41 <= old, new + 1 < old // 2
             had, has = (value(code) * value(want) < 0 for code in (before, after))
-            total = total.merged(Changes(*counts, *shifts, has > had, had > has, *[0] * 7, *most, *largest))
+            cured = old > 32 * max(new, tolerance, 1) if old < 2**41 else is_near and new < 2**41
+            further = has > had, had > has, *[0] * 5, cured, 0, 0
+            total = total.merged(Changes(*counts, *shifts, *further, *most, *largest))
     return total
 
 

@@ -18,7 +18,7 @@ from precisionlab.program.marks import PADDING, UNDEFINED
 from precisionlab.run.scored import ScoredOutput
 from precisionlab.scoring.outputs import Output
 from precisionlab.scoring.statistics import Element
-from precisionlab.tools.verify.verdict import Changes
+from precisionlab.tools.verify.verdict import CURE, Changes
 from precisionlab.tools.verify.yardstick import FATAL, Luck, Yardstick, steps_between
 
 KINDS = ("broken", "worsened", "fixed", "still_wrong", "changed", "same")
@@ -174,7 +174,10 @@ def find_changes(
     steps = np.empty((3, want.size), np.int64)
     totals = _compare(old, new, origin, flags, tolerance, format.grid, format.taper, kinds, steps)
     luck, most_steps = luck or Luck(), steps[:2].max(axis=1, initial=-1).tolist()
-    broken = kinds == _BROKEN
+    broken, better = kinds == _BROKEN, np.flatnonzero(steps[2] > 0)
+    was, now = steps[0, better], np.maximum(steps[1, better], max(tolerance, 1))
+    is_cured = was / CURE > now
+    cured, mended = better[is_cured], better[was < 0]
     lucky = yardstick.at_ties(side, np.flatnonzero(broken & (steps[1] == tolerance + 1)))
     if luck.reorders:
         steps[1, lucky] = -1
@@ -182,10 +185,12 @@ def find_changes(
         within = (steps[1] >= 0) & (steps[1] <= 2 * luck.reach)
         lucky = np.union1d(lucky, np.flatnonzero(broken & within))
         steps[1, within] = -1
-    if Changes(*totals).mended:
-        # These had no finite error before, so the old errors of the others are no measure of theirs.
-        mended = np.flatnonzero((steps[0] < 0) & (steps[1] >= 0))
-        steps[1, yardstick.half_right(side + 1, mended)] = -1
+    # These had no finite error before, so the old errors of the others are no measure of theirs.
+    mended = yardstick.half_right(side + 1, mended)
+    steps[1, mended] = -1
+    usual = steps[0].copy()
+    usual[cured] = CURE * now[is_cured]
+    maxima = yardstick.maxima(side, steps[0], usual), yardstick.maxima(side + 1, steps[1], steps[1])
     redefined = steps[2, luck.redefined]
     changes = Changes._make(
         (
@@ -195,9 +200,10 @@ def find_changes(
             Changes(*totals).changed * luck.narrows,
             int(np.sum(redefined > 0)),
             int(np.sum(redefined < 0)),
+            cured.size + mended.size,
             *yardstick.row_shifts(steps[2], luck.sharing),
             *most_steps,
-            *chain(*zip(*(yardstick.maxima(side + own, steps[own]) for own in (0, 1)), strict=True)),
+            *chain(*zip(*maxima, strict=True)),
         )
     )
     if side:

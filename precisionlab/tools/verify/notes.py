@@ -65,7 +65,7 @@ def side_notes(before: Any, after: Any) -> Iterator[str]:
 
 def trade_notes(verdict: str, changes: Changes) -> Iterator[str]:
     """What a change gains or loses beside its verdict."""
-    if changes.mended and not changes.became_fatal and verdict in ("regressed", "equivalent"):
+    if changes.mended and not changes.became_fatal and changes.most_steps_changed_and_wrong > 0:
         yield (
             f"The change mends {changes.mended:,} output(s), and leaves changed ones up to "
             f"{changes.most_steps_changed_and_wrong:,} step(s) off. If that is a fair price, give it as the "

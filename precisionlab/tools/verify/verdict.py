@@ -26,6 +26,8 @@ FEW = 256
 """With fewer sums or outputs than this, the errors before are too small a sample of the old code's."""
 FEW_FOR_RARE_FAULTS = 4096
 """Among fewer outputs, a rare fault may touch none that is large enough to stand out."""
+CURE = 32
+"""An error that falls by over this factor was a fault, so its old size is no measure of the other outputs."""
 _LEAST_ROWS = 8
 # How many times the largest like error before is far more: by size of result, and by column. The loose factor
 # is for shaped work that cancels, and for a guard against overflow, which costs small results some steps.
@@ -62,6 +64,8 @@ class Changes(NamedTuple):
     redefined_better: int = 0
     redefined_worse: int = 0
     """Among the outputs whose error differs between the two sides even in real arithmetic."""
+    cured: int = 0
+    """Were over CURE times as many steps off, or had no finite error and now have half their bits right."""
     rows_moved: int = 0
     row_squares: int = 0
     """In shaped work, the sum of (better - worse)^2 over rows, or over other groups that share a sum."""
@@ -72,7 +76,7 @@ class Changes(NamedTuple):
     """For each of ERROR_GROUPS, like the next. In steps, or for shaped work as a share of the row's size."""
     largest_changed_and_wrong: tuple[float, ...] = _NO_ERRORS
     steps_before: tuple[float, ...] = _NO_STEPS
-    """The most in each binade of the normal region's results, like the next."""
+    """The most in each binade of the normal region, like the next. A cured error counts only in part."""
     steps_changed_and_wrong: tuple[float, ...] = _NO_STEPS
     columns_before: tuple[float, ...] = ()
     """In shaped work, the largest error at each place of a row, like the next."""
@@ -156,11 +160,14 @@ def _by_chance(changes: Changes, elementwise: bool) -> tuple[str, str]:
         )
     if elementwise and is_shift(changes.signs_regained, changes.signs_lost):
         return "regressed", f"{changes.signs_lost:,} outputs now have the wrong sign"
+    if shifted and not by_luck:
+        return "improved", VERDICTS["improved"]
+    if changes.cured and not worse and not changes.changed_undecided:
+        return "improved", f"{changes.cured:,} output(s) lost nearly all of their error, and none got worse"
     if by_luck:
         way = "better" if better > worse else "worse"
         return "equivalent", f"more outputs got {way}, but they share too few sums to rule out luck"
-    verdict = "improved" if shifted else "equivalent"
-    return verdict, VERDICTS[verdict]
+    return "equivalent", VERDICTS["equivalent"]
 
 
 def _redefined_stand_out(changes: Changes) -> bool:
@@ -215,6 +222,7 @@ def _outlier_by_size(changes: Changes, unlucky: set[int], elementwise: bool) -> 
         if binade not in unlucky and old >= 0 and new > factor * max(old, 1):
             return (
                 f"a changed output is {new:,.0f} steps off, and one of its size was at most {old:,.0f} before"
+                + ", but for those that the change cures" * bool(changes.cured)
             )
     return None
 

@@ -118,16 +118,17 @@ class Yardstick:
         _finite_steps(to_float64(values), others, self._format.grid, self._format.taper, out)
         return out
 
-    def maxima(self, side: int, steps: Array) -> tuple[tuple[float, ...], ...]:
+    def maxima(self, side: int, steps: Array, usual: Array) -> tuple[tuple[float, ...], ...]:
         """The largest errors by group, by binade and by column, as Changes has them.
 
         Only the outputs whose `steps` are not negative count, and -1 stands for none.
+        The binades take `usual` in place of `steps`.
         """
         errors, by_group, by_binade = steps, np.full(len(ERROR_GROUPS), -1.0), np.full(BINADES + 1, -1.0)
         if self._row_length:
             errors = np.where(steps < 0, -1.0, self._relative_errors(side, slice(None)))
         _maxima(errors, self._groups, by_group)
-        _maxima(steps, self._binades, by_binade)
+        _maxima(usual, self._binades, by_binade)
         by_column = np.empty(0)
         if self._row_length and self._format.is_float:
             # An old error counts as at least one step: it may have been smaller by luck.
@@ -163,9 +164,10 @@ class Yardstick:
         places = places[(self._groups[places] != _ZERO_ROW) & self._format.is_float]
         if not places.size:
             return np.asarray(places)
-        errors = abs(to_float64(self._scored.sides[side].values[places]) - self.want[places])
+        with np.errstate(invalid="ignore"):
+            errors = abs(to_float64(self._scored.sides[side].values[places]) - self.want[places])
         near = errors <= self._scales(places) * 2.0 ** -(self._format.fraction_bits // 2)
-        return np.asarray(places[near | (errors < 2.0**self._format.emin)])
+        return np.asarray(places[(near & np.isfinite(errors)) | (errors < 2.0**self._format.emin)])
 
     def differ(self, first: Array, second: Array, share: float) -> bool:
         """Whether two sets of values lie farther apart anywhere than this share of the output or its row."""
