@@ -6,6 +6,7 @@ import itertools
 import math
 import random
 import re
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from precisionlab.core.errors import LabError, located
 from precisionlab.core.files import read_json
 from precisionlab.core.validation import as_list, validated
+from precisionlab.io.atk_standards import limits_of, not_applied
 from precisionlab.io.vendor_calls import Call, Tensor, VendorCase, value_range, whole_numbers
 
 UNNAMED = "unnamed"
@@ -44,6 +46,7 @@ class _Input(_Model):
 class _Case(_Model):
     aclnn_name: str
     inputs: list[Any]
+    standard: Any = None
 
 
 class _Normal(_Model):
@@ -55,6 +58,13 @@ def read_cases(path: Path) -> list[VendorCase]:
     cases = read_json(path, most_mib=64)
     if not (isinstance(cases, list) and any(isinstance(case, dict) and "inputs" in case for case in cases)):
         raise LabError("it is not an ATK case file, which is a JSON list of cases with `inputs`")
+    standards = (not_applied(case.get("standard")) for case in cases if isinstance(case, dict))
+    if names := sorted(set(filter(None, standards))):
+        warnings.warn(
+            f"{path.name}: the standard {', '.join(names):.200} is not applied, so its cases fail only by "
+            "outputs that are unwritten or wrongly non-finite",
+            stacklevel=1,
+        )
     return [
         VendorCase(_name(case), f"case {number}", functools.partial(_call, case))
         for number, case in enumerate(cases, 1)
@@ -87,7 +97,11 @@ def _call(data: Any) -> Call:
     # One layout for all, or one for each tensor: NCL_NCL_ND.
     layouts = itertools.cycle(_LAYOUT.findall(str(attributes.pop("format", ""))) or [""])
     tensors = [own._replace(layout=own.layout or each) for own, each in zip(tensors, layouts, strict=False)]
-    return Call(case.aclnn_name, tensors, attributes, is_library=True, input_lists=lists)
+    limits = limits_of(case.standard)
+    if "max_steps" not in limits and any(math.isinf(end) for own in tensors for end in own.span):
+        # ATK's golden runs in IEEE arithmetic, where GELU(-inf) is NaN too, and not the limit 0.
+        limits["allow"] = ["false_nan"]
+    return Call(case.aclnn_name, tensors, attributes, is_library=True, limits=limits, input_lists=lists)
 
 
 def _drawn(entry: _Input, draws: random.Random) -> Any:

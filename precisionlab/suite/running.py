@@ -98,8 +98,11 @@ class Runner:
         if not any(result.count for result in results.values()):
             raise LabError("there are no outputs to score")
         running = {"threads": self.threads, "client": self.client}
-        limits = case.limits
-        broken = violations(job, results, limits.limits(), limits.tolerances, **running) if limits else {}
+        broken = {}
+        if limits := case.limits:
+            broken = violations(
+                job, results, limits.limits(), limits.tolerances, limits.thresholds, **running
+            )
         messages = [f"{name}: {why}" if len(results) > 1 else why for name in broken for why in broken[name]]
         return CaseResult(
             name=case.name,

@@ -69,8 +69,18 @@ class CloseTable(TomlTable):
     ptol: Annotated[Real, Field(ge=0)] | None = None
 
 
+class ScaledErrorTable(TomlTable):
+    """The most of |y - x| / max(1, |x|), by the output's format. One that is left out has no limit."""
+
+    fp32: Annotated[Real, Field(ge=0)] | None = None
+    fp16: Annotated[Real, Field(ge=0)] | None = None
+    bf16: Annotated[Real, Field(ge=0)] | None = None
+    integers: Annotated[Real, Field(ge=0)] | None = None
+
+
 class LimitsTable(create_model("Bounds", __base__=TomlTable, **_BOUNDS)):  # type: ignore[misc]
     close: Annotated[list[CloseTable], BeforeValidator(as_list)] = Field(default_factory=list)
+    scaled_error: ScaledErrorTable | None = None
     standard: Annotated[list[str], BeforeValidator(as_list), AfterValidator(_standards)] | None = None
     region: str = "all"
     allow: Annotated[list[str], BeforeValidator(as_list)] = Field(default_factory=list)
@@ -81,14 +91,19 @@ class LimitsTable(create_model("Bounds", __base__=TomlTable, **_BOUNDS)):  # typ
         return self
 
     def limits(self) -> Limits:
-        return Limits(**{key: value for key, value in self if key != "close"})
+        return Limits(**{key: value for key, value in self if key not in ("close", "scaled_error")})
 
     @property
     def tolerances(self) -> list[dict[str, float]]:
         return [table.model_dump(exclude_none=True) for table in self.close]
 
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return self.scaled_error.model_dump(exclude_none=True) if self.scaled_error else {}
+
     def spelled(self) -> dict[str, Any]:
         """The limits in one spelling, so that two tables that mean the same are equal."""
         limits = self.limits()
-        lists = {"standard": limits.standards, "allow": sorted(set(limits.allow)), "close": self.tolerances}
+        lists: dict[str, Any] = {"standard": limits.standards, "allow": sorted(set(limits.allow))}
+        lists |= {"close": self.tolerances, "scaled_error": self.thresholds}
         return {**limits.bounds, "region": limits.region, **{key: own for key, own in lists.items() if own}}

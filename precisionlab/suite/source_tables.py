@@ -143,7 +143,7 @@ class SourceTable:
             "inputs": row.inputs,
             "skip_unsupported": True,
             "origin": Origin(row.call, self._settings.choice, row.options),
-            **({"limits": call.limits} if call.limits else {}),
+            **({} if call.limits is None else {"limits": call.limits}),
             **self._settings.named_reference,
         }
         return table, row.ignored

@@ -212,6 +212,7 @@ def _folder_rows(
 def _rows(
     include: Include, path: Path, folder: Path, defaults: Mapping[str, Any], walk: _Walk
 ) -> Iterator[Entry]:
+    chosen = {key: value for key, value in include.defaults.items() if key == "limits"}  # over the rows' own
     if (source := include.source_of(path, folder)) is not None:
         from precisionlab.suite.source_tables import Refusal, SourceTable
 
@@ -220,7 +221,8 @@ def _rows(
             return
         is_plain = include.is_default and not table.options and is_case_file(Path(include.file))
         if walk.wanted or not (is_plain and table.gives_way()):
-            for row in table.cases(lambda own: expanded(_over({**table.chip(), **defaults}, own))):
+            rows = table.cases(lambda own: expanded(_over({**table.chip(), **defaults}, _over(own, chosen))))
+            for row in rows:
                 if isinstance(row, Refusal):
                     yield Entry(row.name, None, folder, row.reason, row.is_error, table.source)
                 else:
@@ -228,5 +230,5 @@ def _rows(
             return
     if walk.wanted is None:
         tables, refused = read_cases(path)
-        yield from _cases(path, tables, defaults)
+        yield from _cases(path, [_over(own, chosen) for own in tables], defaults)
         yield from (Entry(name, None, path.parent, reason) for name, reason in refused)

@@ -10,7 +10,7 @@ import numpy as np
 
 from precisionlab.core.compiler import bits64, jit
 from precisionlab.formats.arrays import TILE, flat
-from precisionlab.formats.bits import encode
+from precisionlab.formats.bits import encode, to_float64
 from precisionlab.formats.format import Array, Grid, format_of, get_format
 from precisionlab.formats.rounding import round_nearest
 from precisionlab.program.marks import PADDING
@@ -88,10 +88,12 @@ class _Judging:
 
     standards: Mapping[str, Sequence[str]]
     tolerances: Mapping[str, Mapping[str, float]]
+    thresholds: Mapping[str, float]
     figures: dict[tuple[str, str], Figure] = field(default_factory=dict)
     """By output and quantity."""
     not_close: Counter[str] = field(default_factory=Counter)
     """By output: those outside its tolerances. Here the golden is c."""
+    over_threshold: Counter[str] = field(default_factory=Counter)
 
     def add(self, scored: ScoredBlock) -> None:
         for output in scored:
@@ -106,19 +108,39 @@ class _Judging:
             if own := self.tolerances.get(output.name):
                 missed = not_close(device.values, peer, own["rtol"], own["atol"]) & ~undecided
                 self.not_close[output.name] += int(np.count_nonzero(missed[device.scored_places()]))
+            if output.name in self.thresholds:
+                missed = _over_threshold(
+                    device.values, peer, exact(slice(None)), self.thresholds[output.name]
+                )
+                missed &= ~undecided if device.marks is None else ~undecided & (device.marks == 0)
+                self.over_threshold[output.name] += int(np.count_nonzero(missed))
 
     def outcome(self) -> "_Judging":
         return self
 
     def merged(self, other: "_Judging") -> "_Judging":
         figures = merged_by_key(self.figures, other.figures)
-        return replace(self, figures=figures, not_close=self.not_close + other.not_close)
+        missed, over = self.not_close + other.not_close, self.over_threshold + other.over_threshold
+        return replace(self, figures=figures, not_close=missed, over_threshold=over)
+
+
+def _over_threshold(values: Array, want: Array, exact: Array, threshold: float) -> Array:
+    """A correctly rounded output passes any threshold, and a non-finite one is left to the classes."""
+    with np.errstate(invalid="ignore"):
+        error = abs(to_float64(values) - exact) / np.maximum(abs(exact), 1)
+        # float64 hides a small error of a large integer.
+        return np.asarray((values != want) & np.isfinite(error) & ((error > threshold) | (threshold == 0)))
 
 
 def violations(
-    job: Job, results: Mapping[str, Result], limits: Limits, close: Tolerances = (), **running: Any
+    job: Job,
+    results: Mapping[str, Result],
+    limits: Limits,
+    close: Tolerances = (),
+    scaled_error: Mapping[str, float] | None = None,
+    **running: Any,
 ) -> dict[str, list[str]]:
-    """For each output, a sentence for each limit that it breaks. Standards and `close` take a second pass."""
+    """For each output, a sentence for each limit that it breaks. All but the figures take a second pass."""
     # An empty output, such as a member of a tensor list, is no failure beside others that are scored.
     has_some = any(result.count for result in results.values())
     found = {
@@ -134,9 +156,15 @@ def violations(
         for name, result in results.items()
         if close and result.misrounded
     }
-    if not limits.standards and not tolerances:
+    thresholds = {
+        name: scaled_error[kind]
+        for name, format in formats.items()
+        if scaled_error and (kind := "integers" if format.is_integer else format.name) in scaled_error
+        if results[name].misrounded
+    }
+    if not (limits.standards or tolerances or thresholds):
         return found
-    judged = reduce_job(job, functools.partial(_Judging, standards, tolerances), **running)
+    judged = reduce_job(job, functools.partial(_Judging, standards, tolerances, thresholds), **running)
     for name, format in formats.items():
         if figures := {key: figure for (output, key), figure in judged.figures.items() if output == name}:
             verdicts = (rules.verdict(standard, figures, format) for standard in standards[name])
@@ -147,6 +175,11 @@ def violations(
                 f"{misses:,} of {results[name].count:,} outputs are not within "
                 f"rtol {own['rtol']:g} and atol {own['atol']:g}; ptol allows a share of {own['ptol']:g}"
             )
+    for name, over in (+judged.over_threshold).items():
+        found[name].append(
+            f"{over:,} of {results[name].count:,} outputs are off by more than "
+            f"{thresholds[name]:.3g} × max(1, |exact value|)"
+        )
     return found
 
 
