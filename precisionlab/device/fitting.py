@@ -107,12 +107,12 @@ def _require_bare_instruction(probe: Probe, operands: list[Array], got: Array, m
     format, want = format_of(operands[0]), to_float64(getattr(Chip("ieee"), probe.op)(*operands))
     step = np.maximum(abs(want), format.smallest_normal) * 2.0**-format.fraction_bits
 
-    def within(values: Array, steps: int) -> Array:
+    def is_near(values: Array) -> Array:
         with np.errstate(invalid="ignore"):
-            return np.asarray(abs(values - want) <= steps * step)
+            return np.asarray(abs(values - want) <= step)
 
-    telling = np.isfinite(want) & ~np.any([within(values, 4) for values in models], axis=0)
-    if (precise := np.sum(telling & within(got, 1))) > 0.95 * telling.sum():
+    telling = np.isfinite(want) & ~np.any([is_near(values) for values in models], axis=0)
+    if (precise := np.sum(telling & is_near(got))) > 0.95 * telling.sum():
         raise LabError(
             f"{probe.output} comes from an operator or a precise mode, not from the bare {probe.op}: it is "
             f"accurate on {precise:,} of the {telling.sum():,} inputs that the instruction flushes or only "

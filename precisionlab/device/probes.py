@@ -42,7 +42,9 @@ def _operands(op: str, format: Format) -> list[Array]:
     if format is FP16 and op != "div":
         return [np.arange(1 << 16, dtype=np.uint16).view(format.dtype)]
     ordinary = inputs.log_uniform(2.0**-6, 2.0**6, _SAMPLE, signed=op in ("div", "reciprocal", "exp"))
-    samples = (ordinary, inputs.random_bits(_SAMPLE // 4))
+    samples = [ordinary, inputs.random_bits(_SAMPLE // 4)]
+    if op == "exp":  # random bits hardly ever give the subnormal results that tell it from an operator
+        samples.append(inputs.uniform(-100, -88, _SAMPLE // 8))
     places = range(2 if op == "div" else 1)
     return [np.concatenate([sample.array(format, operand=place) for sample in samples]) for place in places]
 

@@ -110,7 +110,8 @@ def test_the_kits_kernel_reads_the_bare_instructions(tmp_path, monkeypatch, chip
     ("chip", "op"),
     [("950", op) for op in ("div", "sqrt", "exp", "ln")] + [("910b", "rsqrt"), ("910b", "reciprocal")],
 )
-def test_an_operators_outputs_are_refused(kit, chip, op):
+@pytest.mark.parametrize("dtype", ["fp32", "fp16"])
+def test_an_operators_outputs_are_refused(kit, chip, op, dtype):
     def widened(*operands):
         with np.errstate(all="ignore"):
             return getattr(pl.Chip("ieee"), op)(*(x.astype(np.float32) for x in operands)).astype(
@@ -118,6 +119,7 @@ def test_an_operators_outputs_are_refused(kit, chip, op):
             )
 
     run_probes(kit, types.SimpleNamespace(**{op: widened}), (op,))
+    (kit / f"outputs/{op}_{'fp16' if dtype == 'fp32' else 'fp32'}.bin").unlink()
     result = cli("calibrate", kit, "--chip", chip)
     assert (result.exit_code, "comes from an operator" in result.stderr) == (2, True)
     assert not (kit / "calibration.json").exists()
