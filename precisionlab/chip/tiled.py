@@ -11,7 +11,7 @@ from precisionlab.core.tiles import Driver, NotTiled, Script, Tile
 from precisionlab.formats.arrays import LARGE
 from precisionlab.formats.format import Array
 from precisionlab.program.marks import Marked
-from precisionlab.program.program import Instr, Program
+from precisionlab.program.program import Instr, Program, ancestors
 from precisionlab.program.remembering import remembering
 from precisionlab.program.rows import Leaf, Parts, Planner, RowStage
 
@@ -90,15 +90,18 @@ class Plan:
             driver = Tile.driver([values[number][0] for number in results])
             self._stages[results[-1]] = _Stage(stage, driver, results)
         inside = {number for stage in self._stages.values() for number in stage.rows.members}
-        self._order, needed = list[int](), set(outputs)
+        # A step that nothing reads still counts toward the evidence.
+        unread = program.steps.keys() - set(ancestors(program.instructions, outputs))
+        self._order, needed = list[int](), outputs | unread
         for number in reversed(range(len(program.instructions))):
             if number in self._stages or (number in needed and number not in inside):
                 self._order.insert(0, number)
                 needed.update(self._needs(number))
-        last_use = {need: number for number in self._order for need in self._needs(number)}
+        held = {number: (*self._needs(number), number) for number in self._order}
+        last_use = {value: number for number, values in held.items() for value in values}
         self._finished = {
-            number: {need for need in self._needs(number) if last_use[need] == number} - outputs
-            for number in self._order
+            number: {value for value in values if last_use[value] == number} - outputs
+            for number, values in held.items()
         }
 
     def _needs(self, number: int) -> Sequence[int]:

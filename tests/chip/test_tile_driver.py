@@ -122,6 +122,12 @@ def test_moves(move):
     both_ways(pl.kernel(lambda m, x: MOVES[move](m, x * x + x) * 3 + 1), CHIPS[0], x)
 
 
+@pytest.mark.parametrize("unread", [lambda m, x: m.exp(x[0, 0]), lambda m, x: m.cumsum(m.exp(x[0]))[::-1]])
+def test_a_step_that_nothing_reads_has_the_same_evidence(unread):
+    x = pl.inputs.normal(1).array("fp32", (4, 1))
+    both_ways(pl.kernel(lambda m, x: (unread(m, x), x + x)[1]), CHIPS[0], x)
+
+
 def test_a_tile_with_a_hard_case_is_done_in_python():
     x = pl.inputs.uniform(1, 9, 1).array("fp32", (7000,))
     x[[5, 3000, 6999]] = float.fromhex("0x1.2f1fd6p+3")  # float64 cannot tell how its logarithm rounds
