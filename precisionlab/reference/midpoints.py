@@ -45,6 +45,8 @@ class _Known(NamedTuple):
     above: float = -math.inf
     ceiling: Parts | None = None
     """A value of strictly greater magnitude, unless both are zero or this one's radius is."""
+    tanh_of: Parts | None = None
+    """If it is the tanh of this value, but for its sign."""
 
 
 class Midpoints:
@@ -61,9 +63,9 @@ class Midpoints:
         return value
 
     def load(self, script: Script, leaf: Leaf) -> Parts:
-        return self._from_bounds(self._intervals.load(script, leaf))
+        return self.from_bounds(self._intervals.load(script, leaf))
 
-    def _from_bounds(self, bounds: Any) -> Parts:
+    def from_bounds(self, bounds: Any) -> Parts:
         if not is_float32_data(bounds):
             return filled(rough.from_intervals, *bounds)
         middle = in_float64(bounds)[0]
@@ -79,7 +81,7 @@ class Midpoints:
         number = instr.attrs["value"]
         if TINY < abs(number) < HUGE:
             return self._constant(Tile.constant(script, np.empty(size)), number)
-        return self._from_bounds(self._intervals.number(script, instr, size))
+        return self.from_bounds(self._intervals.number(script, instr, size))
 
     def _constant(self, like: Any, number: Any) -> Parts:
         near = Fraction(float(number))
@@ -105,9 +107,10 @@ class Midpoints:
         op = "mul" if op == "gate" else op  # they differ only at an infinity
         value, known = self._enclosed(op, operands, attrs), list(map(self._of, operands))
         if op in _UNDER_ONE:
-            return self._with(value, ceiling=self._constant(value[0], 1))
+            tanh_of = operands[0] if op == "tanh" else None
+            return self._with(value, ceiling=self._constant(value[0], 1), tanh_of=tanh_of)
         if op in ("neg", "abs"):
-            return self._with(value, ceiling=known[0].ceiling)
+            return self._with(value, ceiling=known[0].ceiling, tanh_of=known[0].tanh_of)
         if op == "exp":
             return self._with(value, above=0.0)
         if op == "add" and {(own.number, own.above) for own in known} == {(1, -math.inf), (None, 0)}:
@@ -137,7 +140,7 @@ class Midpoints:
             return self._scaled(a * b if op == "mul" else a + b if op == "add" else a - b, found)
         if op in rough.LOOPS:
             return filled(rough.LOOPS[op], *(part for operand in operands for part in operand))
-        return self._from_bounds(fast_tier.apply(op, attrs, list(map(self._bounds, operands))))
+        return self.from_bounds(fast_tier.apply(op, attrs, list(map(self._bounds, operands))))
 
     def _bounds(self, value: Parts) -> Any:
         known = self._of(value)
@@ -153,24 +156,39 @@ class Midpoints:
             return self._tanh_in(*operands)
         if not (found := self._one_and_term(op, operands)):
             return None
-        # The sum is one * (1 + sign * function(x)).
-        one, sign, (function, given) = found[0], found[0] * found[1], self._of(found[2])[:2]
-        if (function, sign) == ("exp", -1):
-            return self._times(-one, self._apply("expm1", given[0]))
-        if (function, sign) == ("sigmoid", -1):
-            return self._times(one, self._apply("sigmoid", self._times(-1, given[0])))
-        if (
-            (function, sign) == ("div", -1)
-            and self._of(given[0]).number == 2
-            and (below := self._exponent(given[1], 1))
-            and below[0] == 1
-        ):
-            return self._times(one, self._apply("tanh", self._times(0.5, below[1])))
+        one, sign, term = found
+        return self._sum_with_one(one, one * sign, *self._of(term)[:2])
+
+    def _sum_with_one(self, one: float, sign: float, function: str, given: Any) -> Parts | None:
+        """one * (1 + sign * function(*given)), where `one` and `sign` are 1 or -1."""
         if function == "erf":
-            return self._times(one, self._apply("erfc", self._times(-sign, given[0])))
+            rest = self._apply("erfc", self._times(-sign, given[0]))
+            # Only this function gives an exact zero, and a sum that cancels is +0.
+            return rest if one > 0 else self._apply("sub", (np.zeros_like(rest[0]),) * 2, rest)
         if function == "tanh":
             return self._times(2 * one, self._apply("sigmoid", self._times(2 * sign, given[0])))
+        if sign > 0:
+            return None
+        if function == "exp":
+            return self._times(-one, self._apply("expm1", given[0]))
+        if function == "sigmoid":
+            return self._times(one, self._apply("sigmoid", self._times(-1, given[0])))
+        if function == "div" and (below := self._exponent(given[1], 1)):
+            dividend = below[0] * (self._of(given[0]).number or 0)
+            if dividend == 1:
+                return self._times(one, self._apply("sigmoid", below[1]))
+            if dividend == 2:
+                return self._times(one, self._apply("tanh", self._times(0.5, below[1])))
+        if self._is_square(function, given) and (x := self._of(given[0]).tanh_of):
+            decay = self._apply("exp", self._times(-2, self._apply("abs", x)))
+            total = self._apply("add", decay, self._constant(decay[0], 1))
+            return self._times(4 * one, self._apply("div", decay, self._apply("mul", total, total)))
         return None
+
+    def _is_square(self, op: str, operands: Any) -> bool:
+        if op == "pow":
+            return self._of(operands[1]).number == 2
+        return op == "mul" and operands[0][0] is operands[1][0]
 
     def _exponent(self, value: Parts, sign: int) -> tuple[float, Parts] | None:
         """For one * (1 + sign * exp(x)), where `one` is 1 or -1: that and x."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from precisionlab.core.compiler import bits64, float64_of, fma, inline, jit
 from precisionlab.formats.format import Array
-from precisionlab.reference.elementary import at_most, exp_estimate, ln_estimate
+from precisionlab.reference.elementary import at_least, at_most, exp_estimate, ln_estimate
 from precisionlab.reference.functions.exponential import expm1_estimate, log1p_estimate
 from precisionlab.reference.intervals import HUGE, INF, NAN, TINY, Interval, pick, two_sum
 
@@ -197,6 +197,24 @@ def conclusions(middle: Array, radius: Array, ceiling: Array, lo: Array, hi: Arr
         known = ((bits64(near) ^ (bits64(far) - (near < far))) & -(1 << 25) == 0) & (far < HUGE)
         ends = pick(bits64(middle[i]) < 0, (-far, -near), (near, far))
         lo[i], hi[i] = pick(known, ends, (-INF, INF))
+
+
+@jit
+def with_intervals(
+    lo: Array,
+    hi: Array,
+    middle: Array,
+    radius: Array,
+    other_lo: Array,
+    other_hi: Array,
+    to_lo: Array,
+    to_hi: Array,
+) -> None:
+    """`conclusions`, or where they are unknown, what the radius and the interval tier both allow."""
+    for i in range(lo.size):
+        own, other = to_interval((middle[i], radius[i])), (other_lo[i], other_hi[i])
+        common = pick(other[0] < other[1], (at_least(own[0], other[0]), at_most(own[1], other[1])), other)
+        to_lo[i], to_hi[i] = pick(lo[i] == -INF, common, (lo[i], hi[i]))
 
 
 @jit

@@ -10,17 +10,40 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from precisionlab.core.tiles import Driver, NotTiled, Tile
+from precisionlab.core.tiles import Driver, NotTiled, Script, Tile
 from precisionlab.formats.format import Array
-from precisionlab.program.program import Program, is_data
+from precisionlab.program.program import Instr, Program, is_data
 from precisionlab.program.remembering import remembering
-from precisionlab.program.rows import Planner, RowStage
-from precisionlab.reference import stages
+from precisionlab.program.rows import Arithmetic, Leaf, Parts, Planner, RowStage
+from precisionlab.reference import rough, stages
 from precisionlab.reference.interval_tiles import OPS, Intervals
-from precisionlab.reference.loops import Bounds, in_float64
+from precisionlab.reference.loops import Bounds, filled, in_float64
 from precisionlab.reference.midpoints import Midpoints
 
 _TILE, _ROW_TILE = 512, 2048
+_SAMPLED_SHARE, _MOST_SAMPLED = 64, 256
+_MANY_DOUBTS = 0.25
+"""A share of the rows. Past it, intervals for all rows cost less than picking out those that need them."""
+
+
+class _BothTiers(NamedTuple):
+    """A value's parts are its midpoint and radius, and then its two ends."""
+
+    midpoints: Midpoints
+    intervals: Intervals
+
+    def load(self, script: Script, leaf: Leaf) -> Parts:
+        bounds = self.intervals.load(script, leaf)
+        return *self.midpoints.from_bounds(bounds), *bounds
+
+    def number(self, script: Script, instr: Instr, size: int) -> Parts:
+        return *self.midpoints.number(script, instr, size), *self.intervals.number(script, instr, size)
+
+    def compute(self, instr: Instr, operands: list[Parts], length: int) -> Parts:
+        return (
+            *self.midpoints.compute(instr, [parts[:2] for parts in operands], length),
+            *self.intervals.compute(instr, [parts[2:] for parts in operands], length),
+        )
 
 
 class TiledStage:
@@ -32,17 +55,35 @@ class TiledStage:
         self.width = math.prod(stage.program[self._root].shape) // stage.rows
         # One operation on data is no dearer in intervals.
         self.is_rough = len(stage.members.keys() & stage.program.steps.keys()) > 1
-        self.first = self._rough() if self.is_rough else self._intervals
+        self.first = self._rough() if self.is_rough else self._intervals()
         """It gives the two ends. If it is rough, those that it leaves unknown need `bounds`."""
 
-    @cached_property
+    def _record(self, arithmetic: Arithmetic) -> Any:
+        return self._stage.record(arithmetic, self._tile)[self._root]
+
     def _intervals(self) -> Driver:
-        lo, hi = self._stage.record(self._arithmetic, self._tile)[self._root]
-        return Tile.driver(in_float64((lo, hi)))
+        return Tile.driver(in_float64(self._record(self._arithmetic)))
 
     def _rough(self) -> Driver:
-        arithmetic = Midpoints(self._arithmetic)
-        return Tile.driver(arithmetic.conclusion(self._stage.record(arithmetic, self._tile)[self._root]))
+        midpoints = Midpoints(self._arithmetic)
+        return Tile.driver(midpoints.conclusion(self._record(midpoints)))
+
+    @cached_property
+    def _both(self) -> Driver:
+        midpoints = Midpoints(self._arithmetic)
+        parts = self._record(_BothTiers(midpoints, self._arithmetic))
+        ends = midpoints.conclusion(parts[:2])
+        return Tile.driver(filled(rough.with_intervals, *ends, *parts[:2], *in_float64(parts[2:])))
+
+    def driver_for(self, rows: int, inputs: Sequence[Array]) -> Driver:
+        """`first`, or both tiers at once where a sample is full of doubts, as a masked softmax is."""
+        count = min(rows // _SAMPLED_SHARE, _MOST_SAMPLED)
+        if not (self.is_rough and count):
+            return self.first
+        # An odd stride is seldom the period of a mask.
+        chosen = np.arange(count) * (rows // count - 1 | 1)
+        lo, _ = self.first.run(count, _rows_of(inputs, chosen))
+        return self._both if (lo == -np.inf).any(axis=1).mean() > _MANY_DOUBTS else self.first
 
     def inputs(self, values: Mapping[int, Sequence[Array]]) -> list[Array]:
         """`values` has each leaf's data, or its two ends."""
@@ -54,10 +95,11 @@ class TiledStage:
 
     def bounds(self, rows: int, inputs: Sequence[Array], places: Array | None = None) -> Bounds:
         """At sorted `places`, or of every element."""
-        lo, hi = self._run(self.first, rows, inputs, places)
-        if self.is_rough and (doubts := np.flatnonzero(lo == -np.inf)).size:
+        driver = self.driver_for(rows, inputs) if places is None else self.first
+        lo, hi = self._run(driver, rows, inputs, places)
+        if self.is_rough and driver is self.first and (doubts := np.flatnonzero(lo == -np.inf)).size:
             lo[doubts], hi[doubts] = self._run(
-                self._intervals, rows, inputs, doubts if places is None else places[doubts]
+                self._both, rows, inputs, doubts if places is None else places[doubts]
             )
         return lo, hi
 
@@ -69,9 +111,13 @@ class TiledStage:
                 row, column = np.divmod(places, self.width)
                 is_first = np.diff(row, prepend=-1) != 0
                 chosen, within = row[is_first], (np.cumsum(is_first) - 1) * self.width + column
-            rows, inputs = chosen.size, [x if len(x) == 1 else x.take(chosen, axis=0) for x in inputs]
+            rows, inputs = chosen.size, _rows_of(inputs, chosen)
         lo, hi = (ends.reshape(-1)[within] for ends in driver.run(rows, inputs))
         return lo, hi
+
+
+def _rows_of(inputs: Sequence[Array], chosen: Array) -> list[Array]:
+    return [x if len(x) == 1 else x.take(chosen, axis=0) for x in inputs]
 
 
 class Work(NamedTuple):
@@ -86,12 +132,16 @@ class Work(NamedTuple):
 
 
 def cancels(real: Program) -> bool:
-    """Whether it has a sum like 1 + tanh(x), whose digits only the rough tier or mpmath can keep."""
+    """Is there a sum like 1 + tanh(x) or 1 - tanh(x)^2? Only the rough tier or mpmath keeps its digits."""
+
+    def saturates(term: Instr) -> bool:
+        if term.op == "pow" or (term.op == "mul" and term.args[0] == term.args[1]):
+            return real[term.args[0]].op == "tanh"
+        return term.op in ("tanh", "erf", "sigmoid")
+
     sums = (instr for instr in real.instructions if instr.op in ("add", "sub"))
     return any(
-        real[term].op in ("tanh", "erf", "sigmoid")
-        and real[one].kind == "constant"
-        and not is_data(real[one])
+        saturates(real[term]) and real[one].kind == "constant" and not is_data(real[one])
         for instr in sums
         for one, term in (instr.args, instr.args[::-1])
     )

@@ -302,7 +302,8 @@ def count(
     wanted.
     """
     if isinstance(exact, Work):
-        driver, (lo, hi), _kept = exact.stage.first.bind(exact.rows, exact.inputs, whole=False)
+        stage, rows, inputs = exact
+        driver, (lo, hi), _kept = stage.driver_for(rows, inputs).bind(rows, inputs, whole=False)
         bounds = lo.reshape(-1), hi.reshape(-1)
     else:
         driver, bounds = UNBOUND, exact

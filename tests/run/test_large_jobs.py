@@ -36,6 +36,8 @@ FORMULAS = {
     "exact": traced(lambda x: np.minimum(np.maximum(x * 2 / 4 + 0.0, -0.0), 3) * np.exp(x * 0)),
     "mish by exp": traced(lambda x: x * ((grown := np.exp(2 * np.log(1 + np.exp(x)))) - 1) / (grown + 1)),
     "hardswish": traced(lambda x: x * np.minimum(np.maximum(x + 3, 0), 6) / 6),
+    "slope of sigmoid": traced(lambda x: (s := 1 / (1 + np.exp(-2 * x))) * (1 - s)),
+    "slope of gelu": traced(lambda x: (1 + (t := np.tanh(x))) / 2 + 4 * x * (1 - t * t)),
     "root": traced(lambda x: np.sqrt(x * x + 1) - np.floor(x / 3)),
 }
 
@@ -162,7 +164,7 @@ def test_the_rough_tier_settles_ordinary_values(monkeypatch):
     asked = []
     monkeypatch.setattr(Enclosure, "tighten", lambda self, indices, *_: asked.append(indices.size))
     with as_large():
-        for name in ("gelu by tanh", "mish", "mish by exp", "elu", "less than one"):
+        for name in ("gelu by tanh", "mish", "mish by exp", "elu", "less than one", "slope of sigmoid"):
             pl.sweep(FORMULAS[name], dtype="fp32", inputs=pl.inputs.uniform(-14, 14, 5000), chip="ieee")
     assert sum(asked) < 5
 
@@ -174,6 +176,39 @@ def test_a_small_job_takes_the_rough_tier_where_a_sum_with_one_cancels(shape, mo
     x, scale = ORDINARY.array("fp32", shape), np.ones(shape[1:], np.float32)
     pl.sweep(traced(lambda x: (np.float32(1) + np.tanh(3 * x)) * scale), inputs=(x,))
     assert sum(asked) < 5
+
+
+def test_the_first_two_tiers_settle_together_what_neither_can_alone(monkeypatch):
+    asked = []
+    monkeypatch.setattr(Enclosure, "tighten", lambda self, indices, *_: asked.append(indices.size))
+    pl.sweep(FORMULAS["slope of gelu"], dtype="fp32", inputs=pl.inputs.uniform(20, 90, 3000), chip="ieee")
+    pl.sweep(traced(lambda x: 1 - (t := np.tanh(x)) * t), dtype="fp32", inputs=ORDINARY)
+    assert sum(asked) < 5
+
+
+@pytest.mark.parametrize("function", ["erf", "tanh", "sigmoid", "exp"])
+@pytest.mark.parametrize("one", [1, -1])
+def test_a_sum_with_one_that_cancels_is_a_positive_zero(function, one):
+    x = np.float32([np.inf, -np.inf, 0, -0.0])
+    term = pl.correctly_rounded(pl.kernel(lambda m, x: m.function(function, x)), x)
+    for total in (lambda t: t + one, lambda t: one - t, lambda t: t - one):
+        kernel = pl.kernel(lambda m, x, total=total: total(m.function(function, x)))
+        with as_large():
+            assert pl.correctly_rounded(kernel, x).tobytes() == total(term).tobytes()
+
+
+@pytest.mark.parametrize("fill", [-np.inf, -1e4])
+def test_rows_full_of_doubts_take_both_tiers_at_once_for_the_same_figures(fill, monkeypatch):
+    x = np.where(np.tri(130, 40, dtype=bool), ORDINARY.array("fp32", (130, 40)), np.float32(fill))[::-1]
+    x[:80, -1] = fill
+    picked, usual = [], tiled.Work.bounds
+    monkeypatch.setattr(tiled.Work, "bounds", lambda work, at: picked.append(at.size) or usual(work, at))
+    with as_large():
+        at_once = pl.sweep("softmax", inputs=(x,))
+        monkeypatch.setattr(tiled, "_MANY_DOUBTS", 1)
+        in_turn = pl.sweep("softmax", inputs=(x,))
+    assert figures(at_once) == figures(in_turn)
+    assert picked[0] < 100 < 4000 < picked[1]
 
 
 @pytest.mark.parametrize("steps", [0, 1, 1000, 1024, 1025, 1 << 22])
