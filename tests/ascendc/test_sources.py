@@ -252,3 +252,33 @@ __global__ void fill(int32_t* x, DTYPE_Y* y, GM_ADDR workspace, GM_ADDR tiling) 
 )
 def test_a_folder_named_after_a_chip_is_for_that_chip(path, chips):
     assert [is_for(chip, Path(path)) for chip in (ASCEND_950, ASCEND_910B)] == chips
+
+
+def test_operands_of_one_chip_alone_and_the_toolkits_inner_constants(tmp_path):
+    files = {
+        "op_host/down.cpp": """
+#include "register/op_def_registry.h"
+struct Down : ops::OpDef {
+    explicit Down(const char* name) : OpDef(name) {
+        ops::OpAICoreConfig config;
+        config.Input("x").DataType({ge::DT_FLOAT});
+        config.Output("y").DataType({ge::DT_INT32});
+        AICore().AddConfig("ascend950", config);
+        AICore().SetTiling([](gert::TilingContext* context) { return context->SetBlockDim(1); });
+    }
+};
+OP_ADD(Down);
+""",
+        "op_kernel/down.cpp": """
+#include "kernel_operator.h"
+using namespace AscendC;
+constexpr int TWO = 20;
+__global__ void down(float* x, int32_t* y) {
+    static_assert(layoutZSatSMrgZRndA.satMode == Reg::SatMode::SAT);
+    static_assert(LayoutZMrgZRndRSatNS.satMode == Reg::SatMode::NO_SAT);
+    static_assert(layoutZMrgZRndF.roundMode == RoundMode::CAST_FLOOR);
+    *y = *x + EIGHT + TWO;
+}
+""",
+    }
+    assert pl.ascendc(write_files(tmp_path / "down", files))(CHIP, np.float32([1])).tolist() == [29]

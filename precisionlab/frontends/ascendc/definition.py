@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from precisionlab.core.errors import Unsupported
 from precisionlab.frontends.ascendc.attributes import Attribute
@@ -93,6 +93,14 @@ class Definition(BaseModel):
     common: Config
     chips: dict[str, Config] = {}
     attributes: list[Attribute] = []
+
+    @model_validator(mode="after")
+    def _with_operands(self) -> "Definition":
+        """Some declare them only for each chip."""
+        own = self.chips.get(self.listed_as(self.home) or "", Config())
+        self.common.inputs = self.common.inputs or own.inputs
+        self.common.outputs = self.common.outputs or own.outputs
+        return self
 
     def listed_as(self, platform: Platform) -> str | None:
         return next((name for name in self.chips if name.lower().startswith(CHIP_NAMES[platform.name])), None)

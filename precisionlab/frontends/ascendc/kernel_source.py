@@ -12,6 +12,7 @@ from precisionlab.frontends.ascendc.cpp_text import calls, code_only, read_sourc
 from precisionlab.frontends.ascendc.datatypes import DataType
 from precisionlab.frontends.ascendc.entries import MARK, Entry, choose_entry, find_entries
 from precisionlab.frontends.ascendc.headers import INCLUDE, HeaderSearch
+from precisionlab.frontends.ascendc.inner_constants import inner_constants
 from precisionlab.frontends.ascendc.kernel_build import kernel_unit, toolkit_header
 from precisionlab.frontends.ascendc.launch import Launch, Platform
 from precisionlab.frontends.ascendc.launches import launched_template, without_host_code
@@ -73,7 +74,7 @@ class KernelSource:
         structs, struct = self._tiling_struct(variant, survey, values)
         scope = f"    using namespace {entry.namespace.removesuffix('::')};\n" if entry.namespace else ""
         call = f"{scope}    ::{entry.namespace}{entry.name}{template}({', '.join(arguments)});"
-        unit = self._unit(variant, f"#define PL_TILING_STRUCT {struct}\n{structs}")
+        unit = self._unit(variant, f"#define PL_TILING_STRUCT {struct}\n{structs}{inner_constants(survey)}")
         return self._launch(f'{unit}extern "C" void pl_entry(unsigned char** pl_arguments) {{\n{call}\n}}\n')
 
     def _launch(self, unit: str) -> Launch:

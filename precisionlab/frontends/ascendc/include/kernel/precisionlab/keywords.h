@@ -62,6 +62,7 @@
 
 // A device build drops these too.
 #define ASSERT(...)
+#define ASSERT_MSG(...)
 #define ASCENDC_ASSERT(...)
 #define ASCENDC_DEBUG_ASSERT(...)
 #define KERNEL_LOG(...)
