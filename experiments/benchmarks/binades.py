@@ -3,7 +3,7 @@
 import statistics
 import time
 
-from sweep import sigmoid
+from kernels import sigmoid
 
 import precisionlab as pl
 from precisionlab.reference.enclosure import carry_on
@@ -19,7 +19,7 @@ SUBJECTS = [
     pl.op("sqrt", algo="PRECISION_0ULP_FTZ_FALSE"),
     pl.op("rsqrt", algo="PRECISION_0ULP_FTZ_FALSE"),
     pl.op("reciprocal"),
-    sigmoid,
+    pl.kernel(lambda m, x: sigmoid(x)),
 ]
 
 
