@@ -265,3 +265,18 @@ def test_a_table_reaches_the_lines_that_one_shape_misses(changed):
     """
     (changed.parents[1] / "fix.toml").write_text(fix)
     assert run("verify", "fix.toml").exit_code == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*is not applied")
+def test_an_atk_case_fails_by_unwritten_outputs_under_any_standard(tmp_path):
+    ratio = copy_example("ratio", tmp_path)
+    edit(ratio / KERNEL, "CopyOut(y_[start], count);", "CopyOut(y_[start], count - 1);")
+    x = {"type": "tensor", "dtype": "fp32", "shape": [40], "range_values": [1, 2]}
+    cases = [
+        {"id": name, "aclnn_name": "Ratio", "inputs": [x, x], "standard": {"acc": name}}
+        for name in ("default", "md5", "double_benchmark")
+    ]
+    (path := ratio / "atk_aclnnRatio.json").write_text(json.dumps(cases))
+    assert run("run", path, "--out", tmp_path / "out").exit_code == 1
+    results = json.loads((tmp_path / "out/results.json").read_text())["cases"]
+    assert [(own["status"], "undefined" in own["messages"][0]) for own in results] == [("failed", True)] * 3
