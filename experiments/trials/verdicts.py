@@ -155,7 +155,7 @@ def trial(seeds, families):
 
 
 if __name__ == "__main__":
-    seeds, counts = range(*map(int, sys.argv[1:] or (7000, 7020))), Counter()
+    seeds, counts = range(*map(int, sys.argv[1:] or (8000, 8012))), Counter()
     for size, families in (("many outputs", FAMILIES), ("few sums", FEW_SUMS)):
         for kind, description, verdict in trial(seeds, families):
             counts[size, kind, verdict] += 1
