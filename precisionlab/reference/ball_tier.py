@@ -133,7 +133,10 @@ class BallTier:
             return _where(mask[:, 2] == 0, _where(mask[:, 0] != 0, yes, no), _row(0.0, 0.0, INF))
         # The first tier can do the rest on these tighter operands. Choices then keep all their digits.
         ends = [self.bounds(operand) for operand in operands]
-        coarse = self._opaque(instr, operands, _from_bounds(*fast_tier.apply(instr.op, instr.attrs, ends)))
+        rows = _from_bounds(*fast_tier.apply(instr.op, instr.attrs, ends))
+        if instr.op in ("tanh", "sigmoid"):
+            rows = self._refine_by_exp(instr, rows, operands[0], labels)
+        coarse = self._opaque(instr, operands, rows)
         if instr.op in ("abs", "copysign"):
             return self._refine_sign(instr.op, coarse, operands, ends)
         if instr.op in ("max", "min", "lt", "le", "eq"):
@@ -147,6 +150,16 @@ class BallTier:
         rounds = fingerprints.shuffle_of(instr.op, *instr.attrs.values())
         fingerprints.new_unknowns(rounds, np.stack(operands), instr.op == "sqrt", rows)
         return settled(rows)
+
+    def _refine_by_exp(self, instr: Instr, coarse: Array, x: Array, labels: Array) -> Array:
+        """As a quotient of exponentials, where that is tighter. Near its root, a GELU's slope needs it."""
+        one = self.number(1.0).repeat(len(x), axis=0)
+        is_tanh = instr.op == "tanh"
+        grown = self.apply(instr._replace(op="exp"), [self._add(x, x) if is_tanh else x], labels)
+        above = self._add(grown, _negated(one)) if is_tanh else grown
+        fine = self.apply(instr._replace(op="div"), [above, self._add(grown, one)], labels)
+        unscaled = (fine[:, 3] == 0) & (coarse[:, 3] == 0)
+        return _where(unscaled & (fine[:, 2] < coarse[:, 2]), fine, coarse)
 
     def _refine_sign(self, op: str, coarse: Array, operands: list[Array], ends: list[Bounds]) -> Array:
         (lo, hi), (sign_lo, sign_hi) = ends[0], ends[-1]

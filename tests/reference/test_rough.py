@@ -101,7 +101,14 @@ def concluded(middle, radius):
     return filled(rough.conclusions, middle, radius, np.full_like(middle, np.inf))
 
 
-@pytest.mark.parametrize("convert", [lambda *ball: filled(rough.to_intervals, *ball), concluded])
+def narrowed(middle, radius):
+    wide = 3 * radius + abs(middle) / 8
+    return filled(
+        rough.with_intervals, *concluded(middle, radius), middle, radius, middle - wide, middle + wide
+    )
+
+
+@pytest.mark.parametrize("convert", [lambda *ball: filled(rough.to_intervals, *ball), concluded, narrowed])
 def test_intervals_are_open_or_points(convert):
     middle, radius = balls(3)
     lo, hi = convert(middle, radius)

@@ -226,6 +226,18 @@ def test_scaled_balls_enclose_values_outside_float64(name):
     assert (is_narrow((lo, hi)) | (np.maximum(-lo, hi) < 2.0**-90)).all()
 
 
+@pytest.mark.parametrize("name", ["tanh", "sigmoid"])
+def test_balls_keep_the_digits_of_an_activation_that_a_difference_cancels(name):
+    function = {"tanh": gmpy2.tanh, "sigmoid": lambda x: 1 / (1 + gmpy2.exp(-x))}[name]
+    extremes = np.float32([0, -0.0, np.inf, -np.inf, np.nan, 1e-40, -1e-20, 45, -45, 150, -250, 700, -900])
+    x = np.concatenate([extremes, pl.inputs.uniform(-8, 8, 200).array("fp32")])
+    near = pl.correctly_rounded(name, x)
+    with gmpy2.context(precision=4000):
+        exact = [function(gmpy2.mpfr(a)) - b for a, b in zip(x.tolist(), near.tolist(), strict=True)]
+    _, balls, _ = assert_every_tier_encloses(lambda m, a, b: m.function(name, a) - b, [x, near], exact)
+    assert is_narrow(balls)[extremes.size :].all()
+
+
 def test_exact_ties_are_decided():
     x = np.float16([1, 3, 5, 7])
     tie_by_a_detour = pl.kernel(lambda m, x: m.add(m.mul(m.div(x, 3.0), 3.0), 2048.0))
