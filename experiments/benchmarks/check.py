@@ -5,7 +5,9 @@
 It writes up to 5 GB of temporary files. Memory is the peak of a `check` in a process of its own.
 """
 
+import itertools
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,11 +18,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from click.testing import CliRunner
+from timing import ratio
 
 import precisionlab as pl
 from precisionlab.cli import main
 
 PART = 1_000_000
+ROUNDS = 3
 PEAK = """
 import atexit
 atexit.register(lambda: print(open("/proc/self/status").read()))
@@ -106,15 +110,15 @@ def report(name: str, megabytes: int) -> None:
         check(*write_dumps(Path(folder) / "small", case, 2))  # these two compile
         sweep(case, 2 * PART)
         words, misrounded = write_dumps(Path(folder) / "large", case, parts)
-        before, seconds, after = (
-            sweep(case, parts * PART),
-            check(words, misrounded),
-            sweep(case, parts * PART),
-        )
+        checks, sweeps = [], [sweep(case, parts * PART)]
+        for _ in range(ROUNDS):
+            checks.append(check(words, misrounded))
+            sweeps.append(sweep(case, parts * PART))
         memory = f", {peak_megabytes(words):.0f} MB" if name == "usual" and sys.platform == "linux" else ""
+    seconds, around = statistics.median(checks), list(map(statistics.mean, itertools.pairwise(sweeps)))
     print(
         f"{name:>10}: {misrounded / parts / PART:5.1%} misrounded; {seconds:5.1f} s, "
-        f"{seconds / parts * 1e3:.0f} ns an element, {2 * seconds / (before + after):.1f} sweeps{memory}"
+        f"{seconds / parts * 1e3:.0f} ns an element, {ratio(checks, around)} sweeps{memory}"
     )
 
 
