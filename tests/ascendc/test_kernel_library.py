@@ -91,6 +91,13 @@ def test_the_chips_pair_the_terms_of_a_long_row_differently(chip, kept):
         assert total == (partner == kept)
 
 
+@pytest.mark.parametrize(("partner", "kept"), [(0, True), (64, False)])
+def test_the_last_partial_register_of_a_kept_row_goes_onto_the_first(partner, kept):
+    x = np.zeros((1, 200), np.float32)
+    x[0, [192, partner, 64 - partner]] = 2**30, -(2**30), 1
+    assert run("sums", 202, x, np.int32([1, 200]))[0] == kept
+
+
 def test_running_sums_and_selecting_by_bytes():
     x, flags = uniform(2, (4, 8)), np.random.default_rng(3).integers(0, 3, (4, 32), np.uint8)
     chosen = flags[:, :8] != 0

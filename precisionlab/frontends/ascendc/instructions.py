@@ -108,14 +108,28 @@ def _paired_row_sum(m: Machine, rows: Value) -> Any:
     return m.block_reduce_sum(m.block_reduce_sum(rows))[:, 0]
 
 
+def _kept_row_sum(m: Machine, rows: Value) -> Any:
+    """A long row is folded into scratch memory. A last, partial register goes onto the first one."""
+    length = rows.shape[-1]
+    if length <= LANES:
+        return library_row_sum(m, rows)
+    kept, partial = power_up_to(length - 1), length % LANES
+    folded = fold(m, rows[:, : length - partial, None], kept)
+    if partial:
+        folded = fold(m, m.concat([folded, rows[:, -partial:, None]], -2), kept)
+    return library_row_sum(m, folded[..., 0])
+
+
 def _sum_by_registers(m: Machine, rows: Value) -> Any:
     while rows.shape[-1] > 1:
         rows = m.whole_reduce_sum(rows)
     return rows[:, 0]
 
 
-_ROW_SUMS = {
+_ROW_SUMS: dict[str, Callable[[Machine, Value], Any]] = {
     "unaligned row": _unaligned_row_sum,
+    "row": library_row_sum,
+    "row, kept": _kept_row_sum,
     "paired row": _paired_row_sum,
     "registers": _sum_by_registers,
 }
@@ -129,10 +143,8 @@ def _pattern_sum(m: Machine, it: Instruction, rows: Value) -> Any:
         return m.add(halve(m, fold(m, m.transpose(rows))), 0.0)
     order, _, kept = it.option.partition(", ")
     # A source that must be kept is folded into scratch memory, even if its length is a power of two.
-    if kept and it.reduces > (LANES if order == "row" else 1) and it.reduces.bit_count() == 1:
+    if kept and it.reduces > 1 and it.reduces.bit_count() == 1:
         rows = m.add(rows[:, : it.reduces // 2], rows[:, it.reduces // 2 :])
-    if order == "row":
-        return library_row_sum(m, rows)
     items = fold(m, m.transpose(rows))
     return halve_by_sixteens(m, items) if order == "wide columns" else halve(m, items)
 
