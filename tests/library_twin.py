@@ -175,11 +175,14 @@ class Twin:
         w = self._double_float_power(abs(x), y) if double_float else self.exp(y * self.ln(abs(x)))
         odd = abs(np.fmod(y, 2)) == 1
         edge = np.where(y < 0, 1 / x, x)
+        whole = (y == np.floor(y)) | (abs(y) < 1e-8)
+        ones_of_the_910b = np.isnan(x) & whole | np.isnan(y) & ((x >= 0) | (x == -np.inf))
         rows = [
+            (ones_of_the_910b & (not self.is_950), 1),
             ((y == 0) | (x == 1), 1),
             (np.isnan(x) | np.isnan(y), np.nan),
             ((x == 0) | np.isinf(x), np.where(odd, edge, abs(edge))),
             ((x == -1) & np.isinf(y), 1),
-            (x < 0, np.where(y == np.floor(y), np.where(odd, -w, w), np.nan)),
+            (x < 0, np.where(y == np.floor(y) if self.is_950 else whole, np.where(odd, -w, w), np.nan)),
         ]
         return np.select(*zip(*rows, strict=True), w).astype(np.float32)

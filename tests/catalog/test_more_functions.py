@@ -57,6 +57,15 @@ def test_the_special_cases_of_power_are_those_of_ieee_754(variant):
     assert set(hex_of(got[got != got])) == {"0x7FFFFFFF"}
 
 
+def test_the_910b_has_its_own_special_cases_of_power():
+    x, y = np.float32(list(itertools.product(SPECIALS, repeat=2))).T
+    got, want = OLD_CHIP.pow(x, y), pl.correctly_rounded("pow", x, y)
+    ordinary = (x == x) & (y == y)
+    np.testing.assert_allclose(got[ordinary], want[ordinary], rtol=1e-5)
+    x, y = np.float32([(math.nan, 2), (2, math.nan), (-2, 1e-9), (math.nan, 0.5), (-2, math.nan)]).T
+    np.testing.assert_array_equal(OLD_CHIP.pow(x, y), [1, 1, 1, math.nan, math.nan])
+
+
 @pytest.mark.parametrize("chip", ["950", "910b"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize(

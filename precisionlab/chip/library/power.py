@@ -1,4 +1,4 @@
-"""The library's Power: two ways to form |x|^y, and the special cases that they share."""
+"""The library's Power: two ways to form |x|^y, and each chip's special cases."""
 
 import functools
 import math
@@ -12,6 +12,7 @@ from precisionlab.chip.library.formula import (
     Variants,
     coefficients,
     fp32,
+    is_910b,
     negated,
     polynomial,
     whole,
@@ -24,6 +25,7 @@ _LN2_HIGH, _LN2_LOW = coefficients(0x3F317218, 0xB102E308)
 _ATANH = coefficients(0x3E048000, 0x3E115D4C, 0x3E4CD0EC, 0x3EAAAAA8)
 _OVERFLOWS_FROM = fp32(0x42B17218)
 _UNDERFLOWS_BELOW = -104.0
+_COUNTS_AS_WHOLE = 1e-8
 
 
 def _by_ln(m: Machine, size: Any, y: Any) -> Any:
@@ -91,10 +93,31 @@ def _power(m: Machine, x: Any, y: Any, magnitude: Callable[[Machine, Any, Any], 
     return m.select(m.compare(y, 0.0, "eq"), 1.0, m.select(m.compare(x, 1.0, "eq"), 1.0, result))
 
 
+def _power_on_910b(m: Machine, x: Any, y: Any) -> Any:
+    """There every comparison with NaN is false, so a NaN base with a whole exponent gives 1."""
+    y_size = m.abs(y)
+    nearest = whole(m, y_size, "rint")
+    is_whole = m.compare(m.abs(m.sub(y_size, nearest)), _COUNTS_AS_WHOLE, "lt")
+    is_odd = m.compare(m.sub(nearest, m.mul(whole(m, m.mul(nearest, 0.5), "floor"), 2.0)), 1.0, "eq")
+    result = _by_ln(m, m.abs(x), y)
+    result = m.select(is_whole, m.select(is_odd, m.copysign(result, x), result), result)
+    is_endless = m.compare(y_size, math.inf, "eq")
+    result = m.select(is_endless, m.select(m.compare(x, -1.0, "eq"), 1.0, result), result)
+    result = m.select(m.compare(y, 0.0, "ne"), m.select(m.compare(x, 1.0, "ne"), result, 1.0), 1.0)
+    checked = m.select(m.compare(x, 0.0, "ge"), result, math.nan)
+    for is_allowed in (is_whole, is_endless, m.compare(x, -math.inf, "eq")):
+        checked = m.select(is_allowed, result, checked)
+    return checked
+
+
+def _intrinsic_power(m: Machine, x: Any, y: Any) -> Any:
+    return _power_on_910b(m, x, y) if is_910b(m) else _power(m, x, y, _by_ln)
+
+
 POW = Variants(
     "pow",
     {
-        "intrinsic": Formula(functools.partial(_power, magnitude=_by_ln), LIBRARY_TYPES, known_on_910b=True),
+        "intrinsic": Formula(_intrinsic_power, LIBRARY_TYPES, known_on_910b=True),
         "double_float": Formula(
             functools.partial(_power, magnitude=_by_long_ln), OPERATOR_TYPES, only_950=True
         ),
