@@ -38,6 +38,7 @@ ge::graphStatus Tiling(gert::TilingContext* context) {
     const auto* attributes = context->GetAttrs();
     const std::string mode = attributes->GetStr(0);
     if (mode == "crash") return *static_cast<volatile int*>(nullptr);
+    if (mode == "refuse") return ge::GRAPH_FAILED;
     if (mode == "exit") exit(0);
     if (mode == "throw") return std::vector<int>().at(1);
     for (volatile bool hang = mode == "hang"; hang;) {}
@@ -81,6 +82,7 @@ struct Echo : OpDef {
         Attr("axes").AttrType(OPTIONAL).ListInt({1, -2});
         Attr("size").AttrType(REQUIRED).Int();
         SetInferShape([](gert::InferShapeContext* context) {
+            if (*context->GetAttrs()->GetInt(4) == 13) return ge::GRAPH_FAILED;
             *context->GetOutputShape(0) = {*context->GetAttrs()->GetInt(4)};
             return ge::GRAPH_SUCCESS;
         });
@@ -188,6 +190,37 @@ def test_a_crash_in_host_code_names_its_line(echo):
         echo(pl.Chip("ascend910b"), X, size=12, mode="crash")
 
 
+def test_an_output_of_single_bits_comes_packed(tmp_path):
+    host = """
+        #include "register/op_def_registry.h"
+        struct Signs : ops::OpDef {
+            explicit Signs(const char* name) : OpDef(name) {
+                Input("x").DataType({ge::DT_FLOAT});
+                Output("bits").DataType({ge::DT_UINT1});
+            }
+        };
+        OP_ADD(Signs);
+    """
+    kernel = """
+        #include "kernel_operator.h"
+        using namespace AscendC;
+        __global__ void signs(GM_ADDR x, GM_ADDR bits, GM_ADDR workspace, GM_ADDR tiling) {
+            GlobalTensor<float> in;
+            GlobalTensor<uint8_t> out;
+            in.SetGlobalBuffer((float*)x), out.SetGlobalBuffer(bits);
+            LocalTensor<float> values(TPosition::VECCALC, 0, 64);
+            LocalTensor<uint8_t> flags(TPosition::VECCALC, 256, 32);
+            DataCopy(values, in, 64);
+            Compares(flags, values, 0.0f, CMPMODE::GT, 64);
+            DataCopyPad(out, flags, {1, 8, 0, 0, 0});
+        }
+    """
+    folder = write_files(tmp_path, {"op_host/signs.cpp": host, "op_kernel/signs.cpp": kernel})
+    x = np.float32(np.arange(64) % 3 - 1).reshape(4, 16)
+    got = pl.ascendc(folder, tiling={"blocks": 1, "data": b"0"})(pl.Chip(), x)
+    np.testing.assert_array_equal(got, np.packbits(x > 0, bitorder="little"), strict=True)
+
+
 @pytest.mark.parametrize(
     ("statement", "kind", "message"),
     [
@@ -207,6 +240,8 @@ def test_a_name_that_the_lab_lacks_is_named(tmp_path, statement, kind, message):
         ({}, "needs its attribute size"),
         ({"size": 1.5}, "size must be a whole number"),
         ({"size": 12, "axes": ["a"]}, "axes must be a list, each item a whole number"),
+        ({"size": 12, "mode": "refuse"}, r"output seen as \(12,\).*outputs= sets"),
+        ({"size": 13}, "(?s)inference of Echo refuses.*in outputs=, it is not asked"),
         ({"size": -1}, "does not give the shape of seen"),
         ({"size": 12, "outputs": {"sen": (4,)}}, "did you mean 'seen'"),
         ({"size": 12, "tiling": 3}, "tiling must be a table"),

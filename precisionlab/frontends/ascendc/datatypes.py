@@ -42,6 +42,11 @@ DATA_TYPES = {
 _BY_CODE = {kind.code: kind for kind in DATA_TYPES.values()}
 _BY_FORMAT = {kind.format: kind for kind in DATA_TYPES.values()}
 
+BIT = DataType(30, "uint1", "uint8_t")
+"""Eight to a byte, the lowest first."""
+_NAMES_ONLY = {13: "string", 17: "complex128", 18: "qint8", 19: "qint16", 20: "qint32", 21: "quint8"}
+_NAMES_ONLY |= {22: "quint16", BIT.code: BIT.format, 31: "int2", 32: "uint2", 38: "fp6_e3m2", 39: "fp6_e2m3"}
+
 SIGNED_TWINS = {"uint16": "int16", "uint32": "int32", "uint64": "int64"}
 """The lab has no format for these, so their bits travel in the signed one."""
 
@@ -52,7 +57,7 @@ ND = LAYOUTS["ND"]
 
 def type_with_code(code: int) -> DataType:
     """A type that the lab does not know stands as bytes, so that a kernel can still name it."""
-    return _BY_CODE.get(code, DataType(code, f"type {code}", "uint8_t"))
+    return _BY_CODE.get(code, DataType(code, _NAMES_ONLY.get(code, f"type {code}"), "uint8_t"))
 
 
 def type_named(name: Any) -> DataType:

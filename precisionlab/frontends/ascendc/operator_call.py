@@ -11,7 +11,14 @@ import numpy as np
 from precisionlab.core.errors import LabError, OperandError, Unsupported, unknown
 from precisionlab.frontends.ascendc import host
 from precisionlab.frontends.ascendc.arguments import Prepared, operator_arguments, tiled
-from precisionlab.frontends.ascendc.datatypes import ND, SIGNED_TWINS, DataType, layout_name, type_with_code
+from precisionlab.frontends.ascendc.datatypes import (
+    BIT,
+    ND,
+    SIGNED_TWINS,
+    DataType,
+    layout_name,
+    type_with_code,
+)
 from precisionlab.frontends.ascendc.definition import Combination, Definition, Parameter
 from precisionlab.frontends.ascendc.host import Operand
 from precisionlab.frontends.ascendc.kernel_source import Variant
@@ -165,7 +172,10 @@ class OperatorCall:
 
     def _infer(self, step: str, call: host.Call) -> Any:
         program = self._source.host.inference(call.platform, self._definition.type)
-        return self._source.host.ask(program, step, call)[step]
+        try:
+            return self._source.host.ask(program, step, call)[step]
+        except host.Refused as refusal:
+            raise host.Refused(f"{refusal}\nWith shapes and types in outputs=, it is not asked.") from None
 
     def _layout_choices(self, combinations: Sequence[Combination]) -> list[list[int]]:
         """ND first. An array does not say what its axes mean, so the first that tiling takes is used."""
@@ -205,7 +215,10 @@ class OperatorCall:
             self._notes.append(_NO_INFERENCE)
         roomy = [self._likely_shapes()[-1] if shape is None else shape for shape in shapes]
         outputs = [output._replace(shape=shape) for output, shape in zip(outputs, roomy, strict=True)]
-        tiling = self._tile(replace(call, outputs=outputs))
+        try:
+            tiling = self._tile(replace(call, outputs=outputs))
+        except host.Refused as refusal:
+            raise self._with_output_shapes(refusal, roomy) from None
 
         kinds = [
             operand.type if operand else type_with_code(next(iter(allowed), 0))
@@ -238,6 +251,16 @@ class OperatorCall:
         )
         return Prepared(launch, list(self._inputs), tiling["key"], (*self._notes, *tiling["notes"]), kernel)
 
+    def _with_output_shapes(self, refusal: host.Refused, shapes: Sequence[tuple[int, ...]]) -> host.Refused:
+        """An operator's inference may disagree with its tiling, since the library's calls go without it."""
+        found = [
+            f"{parameter.name} as {shape}"
+            for place, (parameter, shape) in enumerate(zip(self._config.outputs, shapes, strict=True))
+            if self._source.given.output(parameter.name, place).shape is None
+        ]
+        hint = f"\nTiling was given the output {', '.join(found)}; outputs= sets another shape."
+        return host.Refused(f"{refusal}{hint}") if found else refusal
+
     def _changed_inputs(self) -> list[Output]:
         """With no output it works in place: on its first input, and those that `outputs` names or counts."""
         config, named = self._config, self._source.given.outputs
@@ -263,6 +286,10 @@ class OperatorCall:
         initial = parameter.initial[combination : combination + 1] or parameter.initial[-1:]
         smaller = () if is_known else tuple(self._likely_shapes()[:-1])
         kind = operand.type.format
+        if operand.type == BIT:
+            self._notes.append(f"{parameter.name} is uint1, and comes as bytes with the lowest bit first.")
+            kind, smaller = "uint8", ()
+            operand = operand._replace(shape=((math.prod(operand.shape) + 7) // 8,))
         if kind in SIGNED_TWINS:
             self._notes.append(
                 f"{parameter.name} is {kind}, and comes as {SIGNED_TWINS[kind]} with the same bits."
