@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from precisionlab.core.compiler import bits32, inline, jit
+from precisionlab.core.compiler import bits32, bits64, inline, jit
 from precisionlab.core.tiles import aligned
 from precisionlab.core.tiles.driver import UNBOUND, Bound, first_row, run_tile
 from precisionlab.formats.arrays import flat
@@ -20,7 +20,7 @@ from precisionlab.scoring import counting, norms, placing
 from precisionlab.scoring.counting import ELEMENTS, KEYS, LIMB_BITS, MAX_STEPS, MEASURED, MISROUNDED, Counters
 from precisionlab.scoring.outputs import Output, operand_keys
 from precisionlab.scoring.placing import CELLS, ONE, ROWS, TILE, UNIT, Found, meaning
-from precisionlab.scoring.scores import CORRECT, rank
+from precisionlab.scoring.scores import CORRECT, FALSE_INF, FALSE_NAN, rank
 
 u64 = np.uint64
 
@@ -153,21 +153,44 @@ def _index(block: _Block, place: int) -> int:
     return int(block.indices[place]) if block.indices.size else block.start + place
 
 
+@inline
+def _rounds_to_a_normal(lo: float, hi: float, grid: Grid) -> bool:
+    """Surely, since both ends lie in one sixteenth of an fp32 step, and so on one side of every tie."""
+    return (bits64(lo) ^ bits64(hi)) >> 25 == 0 and grid.subnormal_below <= abs(lo) <= grid.largest
+
+
+@inline
+def _note_first(first_index: Array, region: int, category: int, index: int) -> None:
+    if category != CORRECT and not 0 <= first_index[region, category] < index:
+        first_index[region, category] = index
+
+
 @jit
-def _add_the_rest(block: _Block, first: int, count: int, scratch: Scratch, to: Counters, left: Array) -> int:
+def _add_the_rest(
+    block: _Block, first: int, count: int, bounds: Bounds, scratch: Scratch, to: Counters, left: Array
+) -> int:
     """Of the first `count` that are aside. Returns how many of them it lists in `left`."""
     cells, highs, first_index, listed = scratch.cells, scratch.highs, to.first_index, 0
-    words, places = scratch.found.words, scratch.found.places
+    (_, words, _, keys, places), (lo, hi) = scratch.found, bounds
+    keys_are_known = block.keys.size + block.operands[0].size > 0
     for i in scratch.aside[:count]:
-        cell, error = int(places[i]), words[i] - ONE
+        cell, error, y = int(places[i]), words[i] - ONE, block.got[first + i]
         if cell == CELLS:
-            left[listed], words[i] = first + i, ONE
-            listed += 1
+            words[i] = ONE
+            # A kernel that overflows or flushes gives whole binades of these.
+            if keys_are_known and not abs(y) < np.inf and _rounds_to_a_normal(lo[i], hi[i], block.grid):
+                region, category = int(keys[i] & 1), FALSE_NAN if y != y else FALSE_INF
+                _note_first(first_index, region, category, _index(block, first + i))
+                to.classes[region, category] += 1
+                to.rows[keys[i], ELEMENTS] += 1
+                to.rows[keys[i], MISROUNDED] += 1
+            else:
+                left[listed] = first + i
+                listed += 1
             continue
         if cells[cell] == _UNUSED:
             region, category, _ = meaning(cell // ROWS)
-            if category != CORRECT and not 0 <= first_index[region, category] < _index(block, first + i):
-                first_index[region, category] = _index(block, first + i)
+            _note_first(first_index, region, category, _index(block, first + i))
             cells[cell] = 0
         elif cells[cell] > _UNUSED - ONE:
             _empty_cell(cell, cells, highs, to)
@@ -270,7 +293,7 @@ def _count_block(
                 _add_highs(lo.size, found, lows, scratch.highs)
             count = _add_tile(lo.size, found, lows, scratch.cells, scratch.records, scratch.aside)
             if count:
-                listed += _add_the_rest(block, first, count, scratch, to, left[listed:])
+                listed += _add_the_rest(block, first, count, (lo, hi), scratch, to, left[listed:])
                 _note_records(block, first, count, scratch, to)
             if squares.largest.size:
                 _note_regions(lo.size, found)

@@ -1,6 +1,6 @@
 """The hot path's vector loops: each element of a tile gets an integer error, and a cell of a table.
 
-They must agree exactly with `scores.score`, to which they leave what is in doubt, wrongly non-finite, a
+They must agree exactly with `scores.score`. They give no cell to what is in doubt, wrongly non-finite, a
 zero of the wrong sign, or 2^24 ULP off. A *plain* tile is fp32 with nothing unusual, and takes shorter loops.
 """
 
