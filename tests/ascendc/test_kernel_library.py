@@ -186,3 +186,7 @@ def test_the_last_sum_as_bits():
 def test_the_librarys_exp_with_no_series_is_the_instruction():
     x = uniform(9, 64)
     assert_same_bits(run("library_exp", 64, x), CHIP.exp(x))
+
+
+def test_the_950_gives_zero_for_a_sum_of_nothing():
+    assert run("empty_sum", 2).tolist() == [0, 5]

@@ -209,6 +209,11 @@ CASE(library_exp) {
     Exp<float, 0>(x, x, 64), io.out(x, 64);
 }
 
+CASE(empty_sum) {
+    const LocalTensor<float> y = io.filled(8, 5.0f);
+    ReduceSum(y, y, y, 0), io.out(y, 2);
+}
+
 CASE(progression) {
     const LocalTensor<float> y = io.fresh(200);
     Arange(y, 0.3f, 0.1f, 200), io.out(y, 200);

@@ -114,7 +114,13 @@ void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Local
     using namespace precisionlab;
     const Extent extent = by_count<isSetMask>(count).extent;
     const int64_t total = extent.masked && core().counter_mode ? core().mask[0] : count;
-    reduce_all({"sum", "count"}, lanes(dst), lanes(src), {false, total}, Results::Value);
+    // The 950 gives 0 for no elements.
+    const bool is_empty = kIs950 && !total;
+    if (is_empty) {
+        compute({"copy"}, lanes(dst), {scalar<T>(0)}, {false, 1});
+    }
+    reduce_all({"sum", "count"}, lanes(dst), lanes(is_empty ? dst : src), {false, is_empty ? 1 : total},
+               Results::Value);
 }
 
 template <typename T, typename Mask>
