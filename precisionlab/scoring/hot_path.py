@@ -20,7 +20,7 @@ from precisionlab.scoring import counting, norms, placing
 from precisionlab.scoring.counting import ELEMENTS, KEYS, LIMB_BITS, MAX_STEPS, MEASURED, MISROUNDED, Counters
 from precisionlab.scoring.outputs import Output, operand_keys
 from precisionlab.scoring.placing import CELLS, ONE, ROWS, TILE, UNIT, Found, meaning
-from precisionlab.scoring.scores import CORRECT, FALSE_INF, FALSE_NAN, rank
+from precisionlab.scoring.scores import CORRECT, FALSE_INF, FALSE_NAN, MISSED_NAN, UNDECIDED, rank
 
 u64 = np.uint64
 
@@ -154,9 +154,13 @@ def _index(block: _Block, place: int) -> int:
 
 
 @inline
-def _rounds_to_a_normal(lo: float, hi: float, grid: Grid) -> bool:
-    """Surely, since both ends lie in one sixteenth of an fp32 step, and so on one side of every tie."""
-    return (bits64(lo) ^ bits64(hi)) >> 25 == 0 and grid.subnormal_below <= abs(lo) <= grid.largest
+def _fatal_class(y: float, lo: float, hi: float, grid: Grid) -> int:
+    """Of an element without a cell, if c is surely NaN or a normal number. Else UNDECIDED."""
+    if lo != lo:
+        return MISSED_NAN
+    # Ends in one sixteenth of an fp32 step are on one side of every tie.
+    is_normal = (bits64(lo) ^ bits64(hi)) >> 25 == 0 and grid.subnormal_below <= abs(lo) <= grid.largest
+    return UNDECIDED if abs(y) < np.inf or not is_normal else FALSE_NAN if y != y else FALSE_INF
 
 
 @inline
@@ -178,8 +182,8 @@ def _add_the_rest(
         if cell == CELLS:
             words[i] = ONE
             # A kernel that overflows or flushes gives whole binades of these.
-            if keys_are_known and not abs(y) < np.inf and _rounds_to_a_normal(lo[i], hi[i], block.grid):
-                region, category = int(keys[i] & 1), FALSE_NAN if y != y else FALSE_INF
+            region, category = int(keys[i] & 1), _fatal_class(y, lo[i], hi[i], block.grid)
+            if keys_are_known and category != UNDECIDED:
                 _note_first(first_index, region, category, _index(block, first + i))
                 to.classes[region, category] += 1
                 to.rows[keys[i], ELEMENTS] += 1

@@ -211,13 +211,13 @@ def test_rows_full_of_doubts_take_both_tiers_at_once_for_the_same_figures(fill, 
     assert picked[0] < 100 < 4000 < picked[1]
 
 
-def test_a_binade_of_false_infinities_stays_on_the_hot_path(monkeypatch):
+def test_a_binade_of_false_infinities_and_missed_nans_stays_on_the_hot_path(monkeypatch):
     x = pl.inputs.log_uniform(2.0**-127, 2.0**-126, 3000, signed=True).array("fp32")
-    assert_same_result(lambda: pl.sweep("reciprocal", inputs=(x,)))
+    assert_same_result(lambda: pl.sweep("ln", inputs=(x,)))
     scored, usual = [], tally.Tally._count
     monkeypatch.setattr(tally.Tally, "_count", lambda *given: scored.extend(given[1].values) or usual(*given))
     with as_large():
-        assert pl.sweep("reciprocal", inputs=(x,)).classes["false_inf"] == x.size
+        assert pl.sweep("ln", inputs=(x,)).misrounded == x.size
     assert len(scored) < 5
 
 
