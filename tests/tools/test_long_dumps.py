@@ -136,3 +136,20 @@ def test_the_causes_in_longer_kernels(monkeypatch, name, dtype):
     x = (8 * np.random.default_rng(0).standard_normal((48, 64))).astype(dtype)
     device = pl.op(name)(pl.Chip(intrinsic="away"), x.astype(np.float32)).astype(dtype)
     both_ways(monkeypatch, device, name, inputs=(x,), golden=damaged(pl.correctly_rounded(name, x)))
+
+
+@pytest.mark.parametrize("scale", [np.float32(0.3), np.linspace(0, 1, 100, dtype=np.float32)], ids=np.ndim)
+def test_a_step_on_a_broadcast_input(monkeypatch, scale):
+    scaled, chip = pl.kernel(lambda m, x, y: m.div(x, m.exp(y))), pl.Chip(intrinsic="away")
+    inputs = np.random.default_rng(0).uniform(1, 2, (120, 100)).astype(np.float32), scale
+    assert both_ways(monkeypatch, scaled(chip, *inputs), scaled, inputs=inputs, chip=chip) < 0.9
+
+
+@pytest.mark.parametrize(("top", "bottom"), [(0, 1), (1, 2), (2, 1)])
+def test_a_flush_that_the_device_missed_fails_at_any_operand(monkeypatch, top, bottom):
+    """The device is a step off everywhere, and a few of its divisors are subnormal: those must give inf."""
+    quotient = pl.kernel(lambda m, x, y, z: m.div((x, y, z)[top], (x, y, z)[bottom]))
+    inputs = tuple(np.random.default_rng(0).uniform(0.5, 1, (3, 3 * SIZE)).astype(np.float32))
+    inputs[bottom][-50::7] = 1e-38
+    device = np.nextafter(inputs[top] / inputs[bottom], np.float32(0))
+    assert both_ways(monkeypatch, device, quotient, inputs=inputs) < 0.5

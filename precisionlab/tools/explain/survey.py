@@ -59,8 +59,9 @@ class Survey:
         plain = {GOLDEN_WRONG: not judge.may_fuse, WITHIN_BOUND: is_simple}
         self.gates = {cause: 0.0 for cause, is_plain in plain.items() if is_plain}
         """A severity under which an element is not among the worst. Threads share it; an old one is safe."""
-        chips = (judge.written.chip, judge.chip) if is_simple and not _allows_one_step(alignment) else ()
-        self._runs = {chip: _showing_flushes(alignment.program(chip), name, chip) for chip in chips}
+        self._lone_operands = _lone_operands(alignment, name) if is_simple else []
+        chips = (judge.written.chip, judge.chip) if is_simple and not self._lone_operands else ()
+        self._runs = {chip: alignment.program(chip) for chip in chips}
 
     def _unconfirmed(self, part: Part, got: Array, small: Array) -> Array:
         """The places of those `small` errors where something may flush, or that no emulation gives."""
@@ -69,7 +70,8 @@ class Survey:
         for chip, program in self._runs.items():
             if places.size:
                 block = Block.of([operand.take(places) for operand in operands])
-                outputs = chip.run_program(self._layout.fitted(program, block), block.operands).outputs
+                showing = _showing_flushes(self._layout.fitted(program, block), self._name, chip)
+                outputs = chip.run_program(showing, block.operands).outputs
                 given, *watched = (own.values for own in outputs.values())
                 safe = np.broadcast_to(_cannot_flush(watched), places.shape)
                 unsafe.append(places[~safe])
@@ -83,7 +85,7 @@ class Survey:
         golden, rounded = (got if x is None else flat(widen(x)) for x in (part.golden, part.rounded_golden))
         gates = [self.gates.get(cause, 0) * _MARGIN for cause in (WITHIN_BOUND, GOLDEN_WRONG)]
         rules = _Rules(format.grid, min(self._budget, _MOST_STEPS) if self._runs else 1, *gates)
-        operands = [flat(widen(x)) for x in device.operands] if gates[0] and not self._runs else [got]
+        operands = [flat(widen(device.operands[place])) for place in self._lone_operands if gates[0]] or [got]
         want, labels = np.empty(got.size, np.float32), np.empty(got.size, np.uint8)
         bounds, values = (flat(enclosure.lo), flat(enclosure.hi)), (got, rounded, operands[0], operands[-1])
         undecided = np.zeros(got.size, np.bool_)
@@ -97,12 +99,16 @@ class Survey:
         return want, undecided, labels
 
 
-def _allows_one_step(alignment: Alignment) -> bool:
-    kinds = [instr.kind for instr in alignment.hypotheses.program.instructions if instr.kind != "input"]
+def _lone_operands(alignment: Alignment, name: str) -> list[int]:
+    """Which inputs it reads, if the kernel is one instruction that may be a step off. Otherwise none."""
+    program = alignment.hypotheses.program
+    kinds = [instr.kind for instr in program.instructions if instr.kind != "input"]
     if kinds != ["elementwise"] or not alignment.job.is_own_reference(alignment.kernel):
-        return False
+        return []
     ((_, entry),) = alignment.hypotheses.steps
-    return entry.op in _BOUND_BY_ONE_STEP and entry.evidence == "modelled"
+    if entry.op not in _BOUND_BY_ONE_STEP or entry.evidence != "modelled":
+        return []
+    return [program[arg].attrs["position"] for arg in program.output(name).args]
 
 
 def _cannot_flush(arrays: Sequence[Array]) -> Array:
