@@ -5,13 +5,13 @@ Each process keeps to a run of neighbouring pieces, so that two seldom compile t
 
 import contextlib
 import os
-import pickle
 import subprocess
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from multiprocessing.connection import Connection, Pipe
+from typing import TypeVar
 
 from precisionlab.core.interrupts import raise_if_interrupted
 
@@ -26,6 +26,7 @@ def shared_out(
 
     With more than one, `work`, the pieces and what comes of them must pickle. `note` is told of each.
     """
+    processes = processes if os.name == "posix" else 1  # elsewhere a child inherits no connection
     edges = [len(pieces) * lane // processes for lane in range(processes + 1)]
     runs = [deque(range(edges[lane], edges[lane + 1])) for lane in range(processes)]
     done: dict[int, Done] = {}
@@ -34,12 +35,11 @@ def shared_out(
         done[number] = outcome
         note()
 
-    def feed(child: Any, run: deque[int]) -> None:
-        with contextlib.suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
+    def feed(child: Connection, run: deque[int]) -> None:
+        with child, contextlib.suppress(OSError, EOFError):
             for number in _numbers(run, runs):
-                pickle.dump((work, pieces[number]), child.stdin)
-                child.stdin.flush()
-                keep(number, pickle.load(child.stdout))
+                child.send((work, pieces[number]))
+                keep(number, child.recv())
 
     with contextlib.ExitStack() as stack:
         feeders = []
@@ -65,27 +65,31 @@ def _numbers(own: deque[int], runs: list[deque[int]]) -> Iterator[int]:
 
 
 @contextlib.contextmanager
-def _child() -> Iterator[Any]:
-    """It imports what this process does, and neither sees the terminal's Ctrl-C nor writes there."""
-    child: Any = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,
-    )
+def _child() -> Iterator[Connection]:
+    """It imports what this process does, and neither sees the terminal's Ctrl-C nor writes there.
+
+    The work has a connection of its own, since anything may print, even as Python starts.
+    """
+    ours, theirs = Pipe()
+    with theirs:
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,
+        )
     try:
-        yield child
+        yield ours
     finally:
         child.kill()
-        with contextlib.suppress(OSError):
-            child.__exit__(None, None, None)
+        child.wait()
 
 
 if __name__ == "__main__":
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    while True:  # until it is killed, or the pipe closes
-        function, argument = pickle.load(sys.stdin.buffer)
-        pickle.dump(function(argument), answers)
-        answers.flush()
+    parent = Connection(int(sys.argv[1]))
+    while True:  # until it is killed, or the connection closes
+        function, argument = parent.recv()
+        parent.send(function(argument))

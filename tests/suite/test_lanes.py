@@ -15,7 +15,7 @@ def square(piece):
     """The first piece waits until another process has begun one. A `fragile` process dies there."""
     number, parent, flag, fragile = piece
     if os.getpid() != parent:
-        print("noise")
+        os.write(1, b"noise")
         flag.touch()
         if fragile:
             os._exit(1)
@@ -26,7 +26,10 @@ def square(piece):
 
 
 @pytest.mark.parametrize("fragile", [False, True])
-def test_every_piece_is_done_in_order(tmp_path, fragile):
+def test_every_piece_is_done_in_order(tmp_path, monkeypatch, fragile):
+    # Some installations print as Python starts.
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome', flush=True)")
+    monkeypatch.syspath_prepend(tmp_path)
     pieces = [(number, os.getpid(), tmp_path / "flag", fragile) for number in range(21)]
     squares, processes = zip(*shared_out(square, pieces, 2, lambda: None), strict=True)
     assert list(squares) == [number**2 for number in range(21)]
