@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import ml_dtypes
 import numpy as np
 import pytest
 from library_twin import Twin, constants
@@ -153,8 +154,8 @@ def test_evidence(name, chip, level):
     ("name", "options", "chip", "dtype", "message"),
     [
         ("pow", {"variant": "double_float"}, "910b", "float32", "only on ascend950"),
-        ("pow", {}, "950", "bfloat16", "variant='double_float' does"),
-        ("sin", {}, "950", "bfloat16", "it takes fp32, fp16"),
+        ("pow", {}, "950", ml_dtypes.bfloat16, "variant='double_float' does"),
+        ("sin", {}, "950", ml_dtypes.bfloat16, "it takes fp32, fp16"),
         ("pow", {"variant": "double"}, "950", "float32", "did you mean 'double_float'"),
     ],
 )

@@ -142,7 +142,8 @@ CASE(sorting) {
 
 CASE(register_pair) {
     Reg::RegTensor<int64_t, Reg::RegTraitNumTwo> pair;
-    Reg::Interleave(pair, pair, pair, pair);  // register_pair
+    Reg::MaskReg all = Reg::CreateMask<int64_t>();
+    Reg::Squeeze(pair, pair, all);  // register_pair
 }
 
 CASE(complex) {
