@@ -81,6 +81,19 @@ void in_sorted_order(Place elements, uint32_t count, bool descending, Move move)
     delete[] order;
 }
 
+// Also calls `move_index(to, from)` for each element.
+template <typename T, typename Move>
+void sort_elements(const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src, uint32_t count,
+                   bool descending, Move move_index) {
+    if (address_of(dst) == address_of(src)) {
+        refuse("a sort whose result overwrites its source");
+    }
+    in_sorted_order<T>(place_of(src), count, descending, [&](uint32_t to, uint32_t from) {
+        copy(element_at(dst, to * sizeof(T)), element_at(src, from * sizeof(T)), sizeof(T));
+        move_index(to, from);
+    });
+}
+
 template <typename T>
 void sort_into_records(const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& scores,
                        const AscendC::LocalTensor<uint32_t>& indices, int groups, uint32_t size) {
@@ -201,20 +214,41 @@ inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third,
 template <typename T, bool isReuseSource = false, SortConfig config = SortConfig{}>
 void Sort(const LocalTensor<T>& dst, const LocalTensor<uint32_t>& indices, const LocalTensor<T>& src,
           const uint32_t count) {
-    using namespace precisionlab;
-    if (address_of(dst) == address_of(src)) {
-        refuse("a sort whose result overwrites its source");
-    }
-    in_sorted_order<T>(place_of(src), count, config.isDescend, [&](uint32_t to, uint32_t from) {
-        copy(element_at(dst, to * sizeof(T)), element_at(src, from * sizeof(T)), sizeof(T));
-        indices.SetValue(to, from);
-    });
+    precisionlab::sort_elements(dst, src, count, config.isDescend,
+                                [&](uint32_t to, uint32_t from) { indices.SetValue(to, from); });
 }
 
 template <typename T, bool isReuseSource = false, SortConfig config = SortConfig{}>
 void Sort(const LocalTensor<T>& dst, const LocalTensor<uint32_t>& indices, const LocalTensor<T>& src,
           const LocalTensor<uint8_t>&, const uint32_t count) {
     Sort<T, isReuseSource, config>(dst, indices, src, count);
+}
+
+template <typename T, bool isReuseSource = false, SortConfig config = SortConfig{}>
+void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t count) {
+    precisionlab::sort_elements(dst, src, count, config.isDescend, [](uint32_t, uint32_t) {});
+}
+
+template <typename T, bool isReuseSource = false, SortConfig config = SortConfig{}>
+void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&,
+          const uint32_t count) {
+    Sort<T, isReuseSource, config>(dst, src, count);
+}
+
+// The caller's own indices travel with the elements.
+template <typename T, typename U, bool isReuseSource = false, SortConfig config = SortConfig{}>
+void Sort(const LocalTensor<T>& dst, const LocalTensor<U>& dstIndices, const LocalTensor<T>& src,
+          const LocalTensor<U>& srcIndices, const uint32_t count) {
+    using namespace precisionlab;
+    sort_elements(dst, src, count, config.isDescend, [&](uint32_t to, uint32_t from) {
+        copy(element_at(dstIndices, to * sizeof(U)), element_at(srcIndices, from * sizeof(U)), sizeof(U));
+    });
+}
+
+template <typename T, typename U, bool isReuseSource = false, SortConfig config = SortConfig{}>
+void Sort(const LocalTensor<T>& dst, const LocalTensor<U>& dstIndices, const LocalTensor<T>& src,
+          const LocalTensor<U>& srcIndices, const LocalTensor<uint8_t>&, const uint32_t count) {
+    Sort<T, U, isReuseSource, config>(dst, dstIndices, src, srcIndices, count);
 }
 
 }  // namespace AscendC
