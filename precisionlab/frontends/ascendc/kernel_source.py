@@ -17,6 +17,7 @@ from precisionlab.frontends.ascendc.kernel_build import kernel_unit, toolkit_hea
 from precisionlab.frontends.ascendc.launch import Launch, Platform
 from precisionlab.frontends.ascendc.launches import launched_template, without_host_code
 from precisionlab.frontends.ascendc.layout import KERNEL, Layout
+from precisionlab.frontends.ascendc.matrix_names import matrix_names
 from precisionlab.frontends.ascendc.overrides import Overrides
 from precisionlab.frontends.ascendc.store import stored_texts
 from precisionlab.frontends.ascendc.toolchain import preprocess
@@ -74,7 +75,9 @@ class KernelSource:
         structs, struct = self._tiling_struct(variant, survey, values)
         scope = f"    using namespace {entry.namespace.removesuffix('::')};\n" if entry.namespace else ""
         call = f"{scope}    ::{entry.namespace}{entry.name}{template}({', '.join(arguments)});"
-        unit = self._unit(variant, f"#define PL_TILING_STRUCT {struct}\n{structs}{inner_constants(survey)}")
+        own_files = (file for file in (self.file, *self.headers.files) if not file.is_relative_to(INCLUDE))
+        names = inner_constants(survey) + matrix_names(survey, own_files)
+        unit = self._unit(variant, f"#define PL_TILING_STRUCT {struct}\n{structs}{names}")
         return self._launch(f'{unit}extern "C" void pl_entry(unsigned char** pl_arguments) {{\n{call}\n}}\n')
 
     def _launch(self, unit: str) -> Launch:

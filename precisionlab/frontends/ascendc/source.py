@@ -16,13 +16,15 @@ from precisionlab.frontends.ascendc.host_build import HostBuild
 from precisionlab.frontends.ascendc.kernel_source import KernelSource, Variant
 from precisionlab.frontends.ascendc.launch import Platform
 from precisionlab.frontends.ascendc.layout import Layout
+from precisionlab.frontends.ascendc.matrix_names import MATRIX_NAMES
 from precisionlab.frontends.ascendc.overrides import Overrides
 from precisionlab.frontends.ascendc.revisions import Revision
 from precisionlab.frontends.ascendc.toolchain import CompileError
 
 _MISSING_HEADER = re.compile(r"error: '?([^:'\n]+)'?(?:: No such file or directory| file not found)")
 _MATRIX_TILING = re.compile(
-    r"^(.+?:\d+):\d+: error: .*(matmul_tiling|TCubeTiling|'(AscendC::)?Te')", re.MULTILINE
+    rf"^(.+?:\d+):\d+: error: .*(matmul_tiling|TCubeTiling|'(matmul|{MATRIX_NAMES})'|'(AscendC::)?Te')",
+    re.MULTILINE,
 )
 _SCOPE = r"(?:AscendC|ge|gert|fe|platform_ascendc)(?:::\w+)*"
 _LACKING = re.compile(

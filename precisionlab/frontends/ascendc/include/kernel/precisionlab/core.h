@@ -142,11 +142,15 @@ void CrossCoreSetFlag(uint16_t) {
     if (mode != 0) {
         precisionlab::refuse("flags between cores (CrossCoreSetFlag), other than those of mode 0");
     }
+    ++precisionlab::core().flags_set;
 }
 
 template <uint8_t mode = 0, pipe_t = PIPE_S>
 void CrossCoreWaitFlag(uint16_t) {
-    CrossCoreSetFlag<mode, PIPE_S>(0);
+    if (mode != 0 || precisionlab::core().flags_set-- == 0) {
+        precisionlab::refuse(
+            "waiting for a flag (CrossCoreWaitFlag) that a matrix core or one other core sets");
+    }
     SyncAll();
 }
 

@@ -93,6 +93,8 @@ struct CoreState {
     uint64_t gathered_count = 0;
     // How many records the last MrgSort took from each list.
     uint16_t merged_counts[4] = {};
+    // How many flags of mode 0 it has set and not yet waited for.
+    int flags_set = 0;
 };
 
 CoreState& core();
