@@ -12,7 +12,8 @@ constexpr SortConfig downward = {SortType::RADIX_SORT, true};
 
 __global__ void run(GM_ADDR x, GM_ADDR tags, GM_ADDR y) {
     GlobalTensor<int32_t> keys, labels, out;
-    keys.SetGlobalBuffer((int32_t*)x), labels.SetGlobalBuffer((int32_t*)tags), out.SetGlobalBuffer((int32_t*)y);
+    keys.SetGlobalBuffer((int32_t*)x), labels.SetGlobalBuffer((int32_t*)tags);
+    out.SetGlobalBuffer((int32_t*)y);
     LocalTensor<int32_t> all(TPosition::VECCALC, 0, 64);
     LocalTensor<uint8_t> scratch(TPosition::VECCALC, 256, 64);
     DataCopy(all[48], keys, 8), DataCopy(all[56], labels, 8);
