@@ -80,6 +80,8 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     with _Interruptible():
+        # Programs count on this to teach NumPy the name "bfloat16". The commands import it only when needed.
+        importlib.import_module("ml_dtypes")
         module = importlib.import_module(f"{__name__}.{_HOMES.get(name) or _MODULES[name]}")
     globals()[name] = module if name in _MODULES else getattr(module, name)
     return globals()[name]

@@ -48,7 +48,9 @@ class Enclosure:
         if not isinstance(bounds, tiled.Work):
             self.lo, self.hi = bounds
         self._real, self._inputs, self._places = real, inputs, places
-        self._demands: list[Demand] = []
+        self._on_tiles = self.pending.ball_bounds if self.pending and self.pending.stage.has_balls else None
+        self._demands: list[tuple[int, Callable[[Array, Callable[[], None]], Bounds]]] = []
+        """Each with its place in `escalated`."""
         self.escalated = [0] * (1 + len(PRECISIONS))
         """How many elements each later tier has been asked for."""
 
@@ -66,9 +68,11 @@ class Enclosure:
     def at(self, places: Array) -> "Enclosure":
         """Of the elements at sorted `places` alone."""
         bounds = self.pending.bounds(places) if self.pending else (self.lo[places], self.hi[places])
-        return Enclosure(
+        part = Enclosure(
             bounds, self._real, self._inputs, places if self._places is None else self._places[places]
         )
+        part._on_tiles = self._on_tiles
+        return part
 
     @classmethod
     def of(cls, real: Program, large: bool = False) -> "Enclosure":
@@ -107,15 +111,16 @@ class Enclosure:
             self._seen_finely = np.zeros(self.lo.size, np.bool_)
             tiers: list[Tier] = [BallTier(), *map(PreciseTier, PRECISIONS)]
             real = without_scans(self._real)
-            self._demands = [Demand(real, tier, self._inputs) for tier in tiers]
-        for level, demand in enumerate(self._demands):
+            self._demands = [(0, self._on_tiles)] if self._on_tiles else []
+            self._demands += enumerate(Demand(real, tier, self._inputs).bounds for tier in tiers)
+        for level, (tier_number, bounds_at) in enumerate(self._demands):
             new = indices[self._tiers_passed[indices] == level]
-            lo, hi = demand.bounds(new if self._places is None else self._places[new], checkpoint)
+            lo, hi = bounds_at(new if self._places is None else self._places[new], checkpoint)
             self.lo[new], self.hi[new] = _intersection((self.lo[new], self.hi[new]), (lo, hi))
-            if demand is self._demands[-1]:
+            if tier_number == len(PRECISIONS):
                 self._seen_finely[new] = hi <= np.nextafter(np.nextafter(lo, INF), INF)
             self._tiers_passed[new] += 1
-            self.escalated[level] += new.size
+            self.escalated[tier_number] += new.size
             indices = indices[doubt(indices, self.lo[indices], self.hi[indices])]
             if not indices.size:
                 return

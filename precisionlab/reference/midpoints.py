@@ -138,6 +138,8 @@ class Midpoints:
             and (found := _combined(op, facts[0], facts[1]))
         ):
             return self._scaled(a * b if op == "mul" else a + b if op == "add" else a - b, found)
+        if op == "div" and (below := self._exponent(operands[1], 1)) and below[0] == 1:
+            op, operands = "over_one_plus_exp", (operands[0], below[1])
         if op in rough.LOOPS:
             return filled(rough.LOOPS[op], *(part for operand in operands for part in operand))
         return self.from_bounds(fast_tier.apply(op, attrs, list(map(self._bounds, operands))))

@@ -123,6 +123,16 @@ def sigmoid(a: Rough) -> Rough:
 
 
 @inline
+def over_one_plus_exp(a: Rough, z: Rough) -> Rough:
+    """a / (1 + e^z). An error in e^z counts by its share of the sum, and each later step adds u."""
+    grown = exp_estimate(z[0])
+    inverse = 1 / (1 + grown)
+    value, share = a[0] * inverse, fma(grown * inverse, z[1] + 2.5 * U, 3 * U)
+    radius = fma(fma(abs(value), share, a[1] * inverse), SLACK, at_most(abs(a[0]) + a[1], TINY))
+    return value, (radius if (abs(z[0]) < _EXP_LIMIT) & (z[1] <= SMALL) else NAN)
+
+
+@inline
 def _apart(a: Rough, b: Rough) -> bool:
     """Whether the midpoints are in the order of the exact values."""
     radii = a[1] + b[1]
@@ -298,7 +308,7 @@ def _binary_loop(operation: Any) -> Any:
 _BINARY = {"max": maximum, "min": minimum, "lt": less, "le": less_equal, "eq": equal}
 LOOPS = {
     **{own.__name__: _unary_loop(own) for own in (sqrt, exp, expm1, ln, log1p, tanh, sigmoid)},
-    **{own.__name__: _binary_loop(own) for own in (add, sub, mul, div)},
+    **{own.__name__: _binary_loop(own) for own in (add, sub, mul, div, over_one_plus_exp)},
     **{name: _binary_loop(own) for name, own in _BINARY.items()},
     "select": select,
 }

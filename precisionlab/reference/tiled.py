@@ -15,9 +15,9 @@ from precisionlab.formats.format import Array
 from precisionlab.program.program import Instr, Program, is_data
 from precisionlab.program.remembering import remembering
 from precisionlab.program.rows import Arithmetic, Leaf, Parts, Planner, RowStage
-from precisionlab.reference import rough, stages
+from precisionlab.reference import ball_tiles, rough, stages
 from precisionlab.reference.interval_tiles import OPS, Intervals
-from precisionlab.reference.loops import Bounds, filled, in_float64
+from precisionlab.reference.loops import Bounds, blank, filled, in_float64
 from precisionlab.reference.midpoints import Midpoints
 
 _TILE, _ROW_TILE = 512, 2048
@@ -55,6 +55,9 @@ class TiledStage:
         self.width = math.prod(stage.program[self._root].shape) // stage.rows
         # One operation on data is no dearer in intervals.
         self.is_rough = len(stage.members.keys() & stage.program.steps.keys()) > 1
+        steps = {stage.program[number].op for number in stage.program.steps}
+        self.has_balls = stage.widest > 1 and steps <= ball_tiles.OPS
+        """Whether `ball_bounds` serves."""
         self.first = self._rough() if self.is_rough else self._intervals()
         """It gives the two ends. If it is rough, those that it leaves unknown need `bounds`."""
 
@@ -74,6 +77,14 @@ class TiledStage:
         parts = self._record(_BothTiers(midpoints, self._arithmetic))
         ends = midpoints.conclusion(parts[:2])
         return Tile.driver(filled(rough.with_intervals, *ends, *parts[:2], *in_float64(parts[2:])))
+
+    @cached_property
+    def _balls(self) -> Driver:
+        balls = ball_tiles.Balls(self._arithmetic)
+        return Tile.driver(balls.conclusion(self._record(balls)))
+
+    def ball_bounds(self, rows: int, inputs: Sequence[Array], places: Array) -> Bounds:
+        return self._run(self._balls, rows, inputs, places) if places.size else blank(0)
 
     def driver_for(self, rows: int, inputs: Sequence[Array]) -> Driver:
         """`first`, or both tiers at once where a sample is full of doubts, as a masked softmax is."""
@@ -129,6 +140,9 @@ class Work(NamedTuple):
 
     def bounds(self, places: Array | None = None) -> Bounds:
         return self.stage.bounds(self.rows, self.inputs, places)
+
+    def ball_bounds(self, places: Array, _checkpoint: object) -> Bounds:
+        return self.stage.ball_bounds(self.rows, self.inputs, places)
 
 
 def cancels(real: Program) -> bool:

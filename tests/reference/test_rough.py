@@ -15,6 +15,7 @@ EXACT = {
     "sub": gmpy2.sub,
     "mul": gmpy2.mul,
     "div": gmpy2.div,
+    "over_one_plus_exp": lambda a, z: a / (1 + gmpy2.exp(z)),
     "max": max,
     "min": min,
     "lt": lambda a, b: a < b,
@@ -28,7 +29,7 @@ EXACT = {
     "tanh": gmpy2.tanh,
     "sigmoid": lambda x: 1 / (1 + gmpy2.exp(-x)),
 }
-BINARY, ROUNDING = list(EXACT)[:9], [name for name in EXACT if name not in ("max", "min", "lt", "le", "eq")]
+BINARY, ROUNDING = list(EXACT)[:10], [name for name in EXACT if name not in ("max", "min", "lt", "le", "eq")]
 
 
 @pytest.fixture(autouse=True)

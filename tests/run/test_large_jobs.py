@@ -10,7 +10,10 @@ from large_jobs import as_large, damaged, operands_of
 import precisionlab as pl
 from precisionlab.core.tiles import driver
 from precisionlab.reference import fast_tier, tiled
+from precisionlab.reference.ball_tier import BallTier
+from precisionlab.reference.demand import Demand
 from precisionlab.reference.enclosure import Enclosure
+from precisionlab.reference.real_form import real_form
 from precisionlab.run import layouts
 from precisionlab.run.job import Job
 from precisionlab.scoring import tally
@@ -219,6 +222,22 @@ def test_a_binade_of_false_infinities_and_missed_nans_stays_on_the_hot_path(monk
     with as_large():
         assert pl.sweep("ln", inputs=(x,)).misrounded == x.size
     assert len(scored) < 5
+
+
+@pytest.mark.parametrize("length", [3, 100, 2500])
+def test_balls_on_tiles_equal_the_ball_tier(length):
+    def norm(m, x, bias):
+        centred = x - m.reduce_sum(x, keepdims=True) / length
+        return -centred / np.sqrt(m.reduce_sum(centred * centred, keepdims=True) * 0.1 + 1e-5) + bias
+
+    x, bias = ORDINARY.array("fp32", (6, length)), ORDINARY.array("fp32", (length,), operand=1)
+    x[1, 0], x[2, 1], x[3] = np.inf, np.nan, x[3] * 1e37
+    real = real_form(pl.kernel(norm).trace(None, (x, bias)).program, (x, bias)).pruned()
+    work, places = tiled.work_for(real), np.arange(0, x.size, 2)
+    assert work.stage.has_balls
+    np.testing.assert_array_equal(
+        work.ball_bounds(places, None), Demand(real, BallTier()).bounds(places, int)
+    )
 
 
 @pytest.mark.parametrize("steps", [0, 1, 1000, 1024, 1025, 1 << 22])

@@ -33,9 +33,6 @@ class _LowerWide(_Lower):
         super().setup_function(description)
         # llvmlite's own `add` knows only attributes without a value.
         set.add(self.function.attributes, '"prefer-vector-width"="512"')
-        # Inside another loop's function, a loop would have too few registers.
-        if "alwaysinline" not in self.function.attributes:  # as numba has it when a helper is the caller
-            self.function.attributes.add("noinline")
 
     def post_lower(self) -> None:
         super().post_lower()
@@ -44,6 +41,9 @@ class _LowerWide(_Lower):
             earlier.add(block)
             if block.terminator is not None and any(target in earlier for target in _targets(block)):
                 block.terminator.set_metadata("llvm.loop", _two_at_a_time(self.module))
+                # Inside another function a loop has too few registers. numba may insist, for a helper.
+                if "alwaysinline" not in self.function.attributes:
+                    self.function.attributes.add("noinline")
 
 
 def _targets(block: Any) -> list[Any]:

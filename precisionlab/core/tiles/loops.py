@@ -1,11 +1,14 @@
 """Compiled stand-ins for the NumPy functions that routines use, and loops that move elements."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from precisionlab.core.compiler import inline, jit
 from precisionlab.core.tiles.driver import Array
+
+_LITTLE_ENDIAN = sys.byteorder == "little"
 
 
 def _unary(name: str, function: Any) -> Any:
@@ -69,6 +72,14 @@ def join(a: Array, b: Array, out: Array) -> None:
 def gather(source: Array, places: Array, out: Array) -> None:
     for i in range(out.size):
         out[i] = source[places[i]]
+
+
+@jit
+def every_other(source: Array, first: int, out: Array) -> None:
+    """Of 32-bit elements, an even count. Reading them in pairs makes a loop that vectorises well."""
+    pairs, shift = source.view(np.uint64), np.uint64(32 * (first if _LITTLE_ENDIAN else 1 - first))
+    for i in range(out.size):
+        out[i] = pairs[i] >> shift
 
 
 @jit

@@ -166,7 +166,9 @@ def rearranged(sources: Sequence[Any], labels: Array) -> Any:
     out = Tile(first.script, places.shape, source.dtype)
     step = int(places[1] - places[0]) if places.size > 1 else -1
     length = int(np.gcd.reduce(np.flatnonzero(np.diff(places) != step) + 1, initial=places.size))
-    if 0 <= step <= 2 and length >= _SHORTEST_RUN:
+    if step == 2 and source.itemsize == 4 and 2 * length == 2 * places.size == source.size:
+        call(loops.every_other, source, int(places[0]), out)
+    elif 0 <= step <= 2 and length >= _SHORTEST_RUN:
         call(loops.copy_runs, source, places[::length].astype(np.uint32), step, out)
     else:
         call(loops.gather, source, places.astype(np.uint32), out)
