@@ -153,3 +153,14 @@ def test_a_flush_that_the_device_missed_fails_at_any_operand(monkeypatch, top, b
     inputs[bottom][-50::7] = 1e-38
     device = np.nextafter(inputs[top] / inputs[bottom], np.float32(0))
     assert both_ways(monkeypatch, device, quotient, inputs=inputs) < 0.5
+
+
+def test_a_step_from_another_reference_is_not_within_the_kernels_bound(monkeypatch):
+    @pl.kernel
+    def quotient(m, x, y, *, scale=None):
+        return m.div(x, y) if scale is None else m.div(x, y) * scale
+
+    a, b = np.random.default_rng(0).uniform(1, 2, (2, 3 * SIZE)).astype(np.float32)
+    device, scale = np.nextafter(a / b, np.float32(0)), 1 + 2**-23
+    device[-50:] = np.nextafter(a / b * np.float32(scale), np.float32(9))[-50:]
+    both_ways(monkeypatch, device, quotient, inputs=(a, b), reference=quotient.bind(scale=scale))

@@ -59,7 +59,7 @@ class Survey:
         plain = {GOLDEN_WRONG: not judge.may_fuse, WITHIN_BOUND: is_simple}
         self.gates = {cause: 0.0 for cause, is_plain in plain.items() if is_plain}
         """A severity under which an element is not among the worst. Threads share it; an old one is safe."""
-        self._lone_operands = _lone_operands(alignment, name) if is_simple else []
+        self._lone_operands = _lone_operands(alignment) if is_simple else []
         chips = (judge.written.chip, judge.chip) if is_simple and not self._lone_operands else ()
         self._runs = {chip: alignment.program(chip) for chip in chips}
 
@@ -99,16 +99,23 @@ class Survey:
         return want, undecided, labels
 
 
-def _lone_operands(alignment: Alignment, name: str) -> list[int]:
-    """Which inputs it reads, if the kernel is one instruction that may be a step off. Otherwise none."""
-    program = alignment.hypotheses.program
-    kinds = [instr.kind for instr in program.instructions if instr.kind != "input"]
-    if kinds != ["elementwise"] or not alignment.job.is_own_reference(alignment.kernel):
+def _lone_operands(alignment: Alignment) -> list[int]:
+    """Which inputs it reads, if kernel and reference are one instruction that may be a step off."""
+    program, reference = alignment.hypotheses.program, alignment.layout.reference
+    own = _lone_step(program)
+    if not (own and isinstance(reference, Program) and own == _lone_step(reference)):
         return []
     ((_, entry),) = alignment.hypotheses.steps
-    if entry.op not in _BOUND_BY_ONE_STEP or entry.evidence != "modelled":
-        return []
-    return [program[arg].attrs["position"] for arg in program.output(name).args]
+    return own[1] if entry.op in _BOUND_BY_ONE_STEP and entry.evidence == "modelled" else []
+
+
+def _lone_step(program: Program) -> tuple[str, list[int]] | None:
+    """Its op and the positions of its operands, if the Program has only inputs and that one output."""
+    others = [number for number, instr in enumerate(program.instructions) if instr.kind != "input"]
+    if others != list(program.outputs.values()) or len(others) != 1:
+        return None
+    step = program[others[0]]
+    return step.op, [program[arg].attrs["position"] for arg in step.args]
 
 
 def _cannot_flush(arrays: Sequence[Array]) -> Array:
