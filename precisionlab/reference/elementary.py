@@ -20,6 +20,7 @@ EXP_LIMIT = 620.0
 _INTEGER_SHIFTER = 1.5 * 2.0**52
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _EXP_EVEN, _EXP_ODD = (tuple(1 / math.factorial(n) for n in range(last, 1, -2)) for last in (12, 13))
+_COARSE_EVEN, _COARSE_ODD = (tuple(1 / math.factorial(n) for n in range(last, -1, -2)) for last in (10, 9))
 _ATANH_SERIES = tuple(1 / n for n in range(21, 1, -2))
 
 
@@ -54,6 +55,21 @@ def exp_estimate(x: float) -> float:
     """e^x to a relative 2.5 u: 0.9 u of a value above 0.7, and one rounding."""
     scale, rest = split_exp(x)
     return fma(scale, rest, scale)
+
+
+@inline
+def coarse_exp(x: float) -> float:
+    """e^x to a relative 2^-41.3, for |x| <= 200.
+
+    The terms past r^10 are under 2.3e-13, of a value above 0.7. Leaving out LN2_LO costs under 7e-15, and the
+    roundings far less.
+    """
+    shifted = fma(x, LOG2_E, _INTEGER_SHIFTER)
+    r = fma(_INTEGER_SHIFTER - shifted, LN2_HI, x)
+    square = r * r
+    return fma(r, horner(_COARSE_ODD, square), horner(_COARSE_EVEN, square)) * power_of_two(
+        bits64(shifted) - bits64(_INTEGER_SHIFTER)
+    )
 
 
 @inline

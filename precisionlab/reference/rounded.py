@@ -7,7 +7,7 @@ import numpy as np
 
 from precisionlab.core.compiler import bits32, float32_of, inline, jit
 from precisionlab.core.errors import LabError
-from precisionlab.core.tiles import call
+from precisionlab.core.tiles import Tile, call
 from precisionlab.formats.bits import encode
 from precisionlab.formats.format import FP32, INT32, INT64, Array, Format, Grid
 from precisionlab.formats.integers import from_whole
@@ -105,12 +105,14 @@ def _primitive_loop(on_point: Any) -> Any:
 
 
 def _nearest_loop(estimate: Any) -> Any:
+    """`estimate` gives a value and a relative margin."""
+
     def loop(x: Array, flush: np.float32, out: Array) -> bool:
         """The same for fp32 to nearest, which the host's conversion does. It marks no doubts."""
         any_doubt, below = np.uint32(0), np.float64(flush)
         for i in range(x.size):
-            value = estimate(np.float64(x[i]), below)
-            out[i], other = np.float32(value * (1 - 2.0**-50)), np.float32(value * (1 + 2.0**-50))
+            value, margin = estimate(np.float64(x[i]), below)
+            out[i], other = np.float32(value * (1 - margin)), np.float32(value * (1 + margin))
             any_doubt = np.uint32(any_doubt | np.uint32(bits32(out[i]) ^ bits32(other)))
         # A loop of its own keeps to 32-bit lanes.
         for i in range(x.size):
@@ -121,15 +123,20 @@ def _nearest_loop(estimate: Any) -> Any:
 
 
 @inline
-def _exp_anywhere(x: float, _flush: float) -> float:
+def _exp_anywhere(x: float, _flush: float) -> tuple[float, float]:
     """Past 200 either way, fp32 has overflowed or vanished. NaN passes through."""
-    return elementary.exp_estimate(200.0 if x > 200 else -200.0 if x < -200 else x)
+    return elementary.exp_estimate(200.0 if x > 200 else -200.0 if x < -200 else x), 2.0**-50
 
 
 @inline
-def _ln_anywhere(x: float, flush: float) -> float:
+def _coarse_exp_anywhere(x: float, _flush: float) -> tuple[float, float]:
+    return elementary.coarse_exp(200.0 if x > 200 else -200.0 if x < -200 else x), 2.0**-41
+
+
+@inline
+def _ln_anywhere(x: float, flush: float) -> tuple[float, float]:
     value = elementary.ln_estimate(x) if x < math.inf else x
-    return -math.inf if (x == 0) | (abs(x) < flush) else math.nan if x < 0 else value
+    return (-math.inf if (x == 0) | (abs(x) < flush) else math.nan if x < 0 else value), 2.0**-50
 
 
 @inline
@@ -142,8 +149,15 @@ _PRIMITIVES = {
     "ln": _primitive_loop(elementary.ln_point),
     "rsqrt": _primitive_loop(_rsqrt_point),
 }
-_NEAREST_FP32 = {"exp": _nearest_loop(_exp_anywhere), "ln": _nearest_loop(_ln_anywhere)}
+_nearest_exp, _coarse_exp = _nearest_loop(_exp_anywhere), _nearest_loop(_coarse_exp_anywhere)
+_NEAREST_FP32 = {"exp": _nearest_exp, "ln": _nearest_loop(_ln_anywhere)}
 """From estimates that are good to 7 units of 2^-53."""
+
+
+@jit
+def _exp_of_tile(x: Array, flush: np.float32, out: Array) -> bool:
+    """The coarse estimate leaves one tile in fifty in doubt."""
+    return bool(_coarse_exp(x, flush, out) and _nearest_exp(x, flush, out))
 
 
 def round_function(name: str, x: Array, format: Format, mode: int, flush: bool = False) -> Array:
@@ -155,6 +169,8 @@ def round_function(name: str, x: Array, format: Format, mode: int, flush: bool =
     threshold = format.smallest_normal if flush else 0.0
     out = np.empty_like(x)
     quick = _NEAREST_FP32.get(name) if format is FP32 and mode == RINT else None
+    if quick is _nearest_exp and isinstance(x, Tile):
+        quick = _exp_of_tile
     if quick and not call(quick, x, np.float32(threshold), out):
         return out
     if call(_PRIMITIVES[name], x, format.grid, format.taper, direction, np.float32(threshold), out):

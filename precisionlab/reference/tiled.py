@@ -20,7 +20,7 @@ from precisionlab.reference.interval_tiles import OPS, Intervals
 from precisionlab.reference.loops import Bounds, blank, filled, in_float64
 from precisionlab.reference.midpoints import Midpoints
 
-_TILE, _ROW_TILE = 512, 2048
+_TILE, _ROW_TILE = 1024, 2048
 _SAMPLED_SHARE, _MOST_SAMPLED = 64, 256
 _MANY_DOUBTS = 0.25
 """A share of the rows. Past it, intervals for all rows cost less than picking out those that need them."""

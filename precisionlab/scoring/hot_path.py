@@ -300,10 +300,11 @@ def _count_block(
                 listed += _add_the_rest(block, first, count, (lo, hi), scratch, to, left[listed:])
                 _note_records(block, first, count, scratch, to)
             if squares.largest.size:
-                _note_regions(lo.size, found)
+                mixed = found.keys[: lo.size if regions else 0]
+                _note_regions(mixed.size, found)
                 for region in range(max(regions, 1)):
                     y = block.got[first : first + lo.size]
-                    norms.add_tile(y, lo, hi, found.keys, region, scratch.room, squares)
+                    norms.add_tile(y, lo, hi, mixed, region, scratch.room, squares)
     return listed
 
 

@@ -108,11 +108,13 @@ class Squares(NamedTuple):
 def _add_squares(values: Array, count: int, largest: float, sums: Array) -> None:
     """Adding a large constant rounds to a fixed point, and leaves an integer in the low bits."""
     field = max(bits64(largest) >> 52, 1)
-    scale, high, low = power_of_two(1023 - field), 0, 0
+    scale, high_bits, low_bits = power_of_two(1023 - field), np.uint64(0), np.uint64(0)
     for i in range(count):
         square = (values[i] * scale) * (values[i] * scale)
-        high += bits64(square + _HIGH) - bits64(_HIGH)
-        low += bits64((square - ((square + _HIGH) - _HIGH)) + _LOW) - bits64(_LOW)
+        high_bits += np.uint64(bits64(square + _HIGH))
+        low_bits += np.uint64(bits64((square - ((square + _HIGH) - _HIGH)) + _LOW))
+    high = np.int64(high_bits - np.uint64(count) * np.uint64(bits64(_HIGH)))
+    low = np.int64(low_bits - np.uint64(count) * np.uint64(bits64(_LOW)))
     sums[0, field] += high >> 20
     sums[1, field] += (high & 0xFFFFF) + (low >> 40)
     sums[2, field] += low & (1 << 40) - 1
@@ -120,12 +122,15 @@ def _add_squares(values: Array, count: int, largest: float, sums: Array) -> None
 
 @jit
 def add_tile(got: Array, lo: Array, hi: Array, regions: Array, region: int, room: Array, to: Squares) -> None:
-    """Take the elements that have this region. No enclosure may hold 0."""
+    """Take the elements that have this region, or all if `regions` is empty. No enclosure may hold 0."""
     errors, values, most_error, most_value = room[0], room[1], 0, 0
     for i in range(got.size):
-        y, sizes = np.float64(got[i]), -int(regions[i] == np.uint32(region)) & (1 << 63) - 1
+        y = np.float64(got[i])
         x = y if (lo[i] < y) & (y < hi[i]) else (lo[i] + hi[i]) / 2
-        errors[i], values[i] = float64_of(bits64(y - x) & sizes), float64_of(bits64(x) & sizes)
+        errors[i], values[i] = abs(y - x), abs(x)
+    for i in range(regions.size):
+        kept = -int(regions[i] == np.uint32(region))
+        errors[i], values[i] = float64_of(bits64(errors[i]) & kept), float64_of(bits64(values[i]) & kept)
     for i in range(got.size):
         most_error, most_value = max(most_error, bits64(errors[i])), max(most_value, bits64(values[i]))
     to.largest[region] = max(to.largest[region], float64_of(most_error))

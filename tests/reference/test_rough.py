@@ -6,7 +6,7 @@ import gmpy2
 import numpy as np
 import pytest
 
-from precisionlab.reference import rough
+from precisionlab.reference import elementary, rough
 from precisionlab.reference.loops import filled
 
 COUNT = 1500
@@ -84,6 +84,13 @@ def test_a_function_s_own_error_is_within_its_bound_and_not_far_under_it(name):
     with gmpy2.context(precision=120):
         shares = [abs(EXACT[name](gmpy2.mpfr(a)) - m) / r for a, m, r in zip(x, middle, radius, strict=True)]
     assert 0.1 < max(shares) <= 1
+
+
+def test_the_coarse_exp_is_within_its_bound_and_not_far_under_it():
+    x = np.random.default_rng(0).uniform(-200, 200, 3000)
+    with gmpy2.context(precision=120):
+        worst = max(abs(elementary.coarse_exp(a) / gmpy2.exp(gmpy2.mpfr(a)) - 1) for a in x)
+    assert 2.0**-42.3 < worst < 2.0**-41.3
 
 
 @pytest.mark.parametrize("length", [1, 3, 63, 64, 100, 300])
