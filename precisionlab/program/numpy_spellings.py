@@ -1,5 +1,6 @@
 """NumPy's functions and Python's operators on a kernel's values. Each issues plain instructions, unfused."""
 
+import functools
 import inspect
 import math
 from collections.abc import Callable
@@ -174,13 +175,16 @@ def _as_written(argument: Any) -> Any:
     return argument.item() if is_scalar and argument.dtype in (np.float64, np.int64) else argument
 
 
+_signature_of = functools.cache(inspect.signature)
+
+
 def call_numpy(m: Any, name: str, /, *arguments: Any, **options: Any) -> Any:
     if name not in SPELLINGS:
         raise Unsupported(
             f"np.{name} is no instruction. Inside a kernel, NumPy has: {', '.join(sorted(SPELLINGS))}"
         )
     try:
-        inspect.signature(SPELLINGS[name]).bind(m, *arguments, **options)
+        _signature_of(SPELLINGS[name]).bind(m, *arguments, **options)
     except TypeError as error:
         raise OperandError(f"np.{name} inside a kernel: {error}") from None
     keywords = {key: _as_written(option) for key, option in options.items()}

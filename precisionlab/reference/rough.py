@@ -122,14 +122,20 @@ def sigmoid(a: Rough) -> Rough:
     return _function(value, 6 * U, a[1] * value, (abs(a[0]) < _EXP_LIMIT) & (a[1] <= SMALL))
 
 
-@inline
-def over_one_plus_exp(a: Rough, z: Rough) -> Rough:
+@jit
+def over_one_plus_exp(
+    a: Array, a_radius: Array, z: Array, z_radius: Array, middle: Array, radius: Array
+) -> None:
     """a / (1 + e^z). An error in e^z counts by its share of the sum, and each later step adds u."""
-    grown = exp_estimate(z[0])
-    inverse = 1 / (1 + grown)
-    value, share = a[0] * inverse, fma(grown * inverse, z[1] + 2.5 * U, 3 * U)
-    radius = fma(fma(abs(value), share, a[1] * inverse), SLACK, at_most(abs(a[0]) + a[1], TINY))
-    return value, (radius if (abs(z[0]) < _EXP_LIMIT) & (z[1] <= SMALL) else NAN)
+    # One loop for both would wait on its own long chain.
+    for i in range(middle.size):
+        middle[i] = exp_estimate(z[i])
+    for i in range(middle.size):
+        inverse = 1 / (1 + middle[i])
+        value, share = a[i] * inverse, fma(middle[i] * inverse, z_radius[i] + 2.5 * U, 3 * U)
+        spread = fma(abs(value), share, a_radius[i] * inverse)
+        reach = fma(spread, SLACK, at_most(abs(a[i]) + a_radius[i], TINY))
+        middle[i], radius[i] = value, (reach if (abs(z[i]) < _EXP_LIMIT) & (z_radius[i] <= SMALL) else NAN)
 
 
 @inline
@@ -308,9 +314,10 @@ def _binary_loop(operation: Any) -> Any:
 _BINARY = {"max": maximum, "min": minimum, "lt": less, "le": less_equal, "eq": equal}
 LOOPS = {
     **{own.__name__: _unary_loop(own) for own in (sqrt, exp, expm1, ln, log1p, tanh, sigmoid)},
-    **{own.__name__: _binary_loop(own) for own in (add, sub, mul, div, over_one_plus_exp)},
+    **{own.__name__: _binary_loop(own) for own in (add, sub, mul, div)},
     **{name: _binary_loop(own) for name, own in _BINARY.items()},
     "select": select,
+    "over_one_plus_exp": over_one_plus_exp,
 }
 """Each takes a midpoint and a radius for each operand, and then for the result."""
 

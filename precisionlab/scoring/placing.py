@@ -19,7 +19,7 @@ from precisionlab.scoring.statistics import LINEAR_BINS, ZERO_EXPONENT
 
 i32, u32 = np.int32, np.uint32
 
-TILE = 512
+TILE = 1024
 UNIT = 2.0**ULP_FRACTION_BITS
 ONE = 1 << 51
 """An element's *word* is ONE + 1 + its error in units, or ONE alone if it has none."""
