@@ -38,8 +38,8 @@ def seconds_for(name, size):
 
 
 def measure(name):
-    seconds_for(name, 10**6)  # loads the compiled code
-    small, large = seconds_for(name, 10**6), seconds_for(name, 10**7)
+    # The first run of each size loads compiled code, and asks the system for memory.
+    small, large = (min(seconds_for(name, size) for _ in range(3)) for size in (10**6, 10**7))
     return small, large, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
