@@ -231,9 +231,7 @@ PL_LIBRARY(__tsan_)
 void __tsan_init() {}
 void __tsan_vptr_read(void**) {}
 void __tsan_vptr_update(void**, void*) {}
-void __tsan_func_entry(const void* return_address) {
-    enter_call(return_address);
-}
+void __tsan_func_entry(const void* return_address) { enter_call(return_address); }
 void __tsan_func_exit() { leave_call(); }
 
 // Both
