@@ -27,6 +27,11 @@ def test_a_store_skips_the_lanes_past_the_tail():
     check("tail", (x,), [np.float32(np.float64(x) ** 2 + 1), np.full(42, -1)])
 
 
+def test_stepped_addresses_and_counts_end_with_the_vector_scope():
+    turn = [A[:100], np.full(28, -1)]
+    check("scopes", (A[:128],), [*turn, *turn, A[[0, 1, 3, 4, 6, 7, 9, 10]]])
+
+
 def test_inactive_lanes_become_zero_but_move_merges():
     third, less = np.arange(64) % 3 == 0, a < b
     fixed = [np.where(third, a + b, 0), np.where(third, a, b)]

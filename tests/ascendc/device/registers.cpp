@@ -40,6 +40,41 @@ CASE(tail) {
     io.out(y, 192);
 }
 
+void load_next(RegTensor<float>& x, __ubuf__ float*& from) {
+    LoadAlign<float, PostLiteral::POST_MODE_UPDATE>(x, from, 64);
+}
+
+CASE(scopes) {
+    auto y = io.filled(256, -1.0f);
+    __ubuf__ float *from = at(io.in(io.a, 128)), *to = at(y);
+    uint32_t count = 100;
+    for (int turn = 0; turn < 2; ++turn, to += 128)
+        __VEC_SCOPE__ {
+            for (uint16_t part = 0; part < 2; ++part) {
+                RegTensor<float> x;
+                MaskReg mask = UpdateMask<float>(count);
+                __VEC_SCOPE__ { load_next(x, from); }
+                StoreAlign<float, PostLiteral::POST_MODE_UPDATE>(to, x, 64, mask);
+            }
+        }
+    io.out(y, 256);
+
+    // Unaligned steps, and a function whose own variables are gone when the scope ends.
+    auto pairs = io.filled(8, -1.0f), squares = io.filled(192, -1.0f);
+    to = at(pairs);
+    for (int turn = 0; turn < 4; ++turn, to += 2, from += 3) {
+        __VEC_SCOPE__ {
+            RegTensor<float> x;
+            UnalignReg reading, writing;
+            LoadUnAlign(x, reading, from, 5);
+            StoreUnAlign(to, x, writing, 2);
+            StoreUnAlignPost(to, writing, 1);
+            square_plus(at(squares), at(squares), 0);
+        }
+    }
+    io.out(pairs, 8);
+}
+
 CASE(masks) {
     RegTensor<float> a = loaded(io, io.a), b = loaded(io, io.b), y;
     MaskReg all = CreateMask<float>(), third = CreateMask<float, MaskPattern::M3>(), less, either;

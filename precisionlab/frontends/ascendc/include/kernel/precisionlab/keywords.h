@@ -38,7 +38,9 @@
 #define __inout_pipe__(...)
 #define __launch_bounds__(...)
 #define LAUNCH_BOUND(...)
-#define __VEC_SCOPE__
+#define __VEC_SCOPE__                                         \
+    if (::precisionlab::VectorScope pl_vector_scope; false) { \
+    } else
 #define __BLOCK_LOCAL__ __attribute__((section("pl_block_local")))
 #define __block_local__ __BLOCK_LOCAL__
 #define GM_ADDR uint8_t*

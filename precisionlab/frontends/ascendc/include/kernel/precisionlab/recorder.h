@@ -64,6 +64,28 @@ struct Axis {
     int64_t from_stride;
 };
 
+// The vector unit works on copies of the kernel's scalars. So what its instructions do to an address or a
+// count ends with the `__VEC_SCOPE__`. A scope inside another is part of it.
+class VectorScope {
+public:
+    VectorScope();
+    ~VectorScope();
+    // Called before an instruction changes `variable`.
+    static void keep(void* variable, size_t bytes);
+
+private:
+    struct Kept {
+        void* variable;
+        size_t bytes;
+        uint64_t bits;
+    };
+    static constexpr int kMostKept = 256;
+    // The stack pointer of the function that opened the scope.
+    uintptr_t floor_;
+    int count_ = 0;
+    Kept kept_[kMostKept];
+};
+
 // What a core remembers between instructions.
 struct CoreState {
     int64_t index = 0;
@@ -95,6 +117,7 @@ struct CoreState {
     uint16_t merged_counts[4] = {};
     // How many flags of mode 0 it has set and not yet waited for.
     int flags_set = 0;
+    VectorScope* vector_scope = nullptr;
 };
 
 CoreState& core();

@@ -33,6 +33,7 @@ MaskReg UpdateMask(uint32_t& count) {
     constexpr uint32_t lanes = trait.REG_NUM * VECTOR_REG_WIDTH / sizeof(T);
     MaskReg mask;
     precisionlab::make_mask(mask.lanes, VECTOR_REG_WIDTH / lanes, count);
+    precisionlab::VectorScope::keep(&count, sizeof(count));
     count = count < lanes ? 0 : count - lanes;
     return mask;
 }

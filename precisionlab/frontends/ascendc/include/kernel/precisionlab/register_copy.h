@@ -60,7 +60,14 @@ inline char* shifted(const void* address, int64_t bytes) {
 
 template <typename T>
 void step_bytes(T*& address, int64_t bytes) {
+    VectorScope::keep(&address, sizeof(address));
     address = reinterpret_cast<T*>(shifted(address, bytes));
+}
+
+template <typename T>
+void step_elements(T*& address, int64_t elements) {
+    VectorScope::keep(&address, sizeof(address));
+    address += elements;
 }
 
 // An address is aligned to a block, or to all that is moved if that is less.
@@ -208,7 +215,7 @@ AddrReg CreateAddrReg(uint16_t index0, uint32_t stride0, uint16_t index1 = 0, ui
     template <typename T = DefaultType, PostLiteral, LoadDist dist = LoadDist::DIST_NORM, PL_VECTOR U>  \
     void Name(U& dst, T*& address, int32_t stride) {                                                    \
         precisionlab::load_aligned(dst.lanes, address, dist);                                           \
-        address += stride;                                                                              \
+        precisionlab::step_elements(address, stride);                                                   \
     }                                                                                                   \
     template <typename T = DefaultType, LoadDist dist, PL_VECTOR U>                                     \
     void Name(U& dst0, U& dst1, T* address, AddrReg offset = {}) {                                      \
@@ -218,7 +225,7 @@ AddrReg CreateAddrReg(uint16_t index0, uint32_t stride0, uint16_t index1 = 0, ui
     template <typename T = DefaultType, PostLiteral, LoadDist dist, PL_VECTOR U>                        \
     void Name(U& dst0, U& dst1, T*& address, int32_t stride) {                                          \
         precisionlab::load_pair(dst0.lanes, dst1.lanes, address, dist);                                 \
-        address += stride;                                                                              \
+        precisionlab::step_elements(address, stride);                                                   \
     }                                                                                                   \
     template <typename T = DefaultType, DataCopyMode, PL_VECTOR U>                                      \
     void Name(U& dst, T* address, uint32_t blockStride, MaskReg& mask) {                                \
@@ -252,7 +259,7 @@ AddrReg CreateAddrReg(uint16_t index0, uint32_t stride0, uint16_t index1 = 0, ui
     template <typename T = DefaultType, PostLiteral, StoreDist dist = StoreDist::DIST_NORM, PL_VECTOR U> \
     void Name(T*& address, U& src, int32_t stride, MaskReg& mask) {                                      \
         precisionlab::store_aligned(address, src.lanes, sizeof(T), dist, mask.lanes);                    \
-        address += stride;                                                                               \
+        precisionlab::step_elements(address, stride);                                                    \
     }                                                                                                    \
     template <typename T = DefaultType, StoreDist dist, PL_VECTOR U>                                     \
     void Name(T* address, U& src0, U& src1, MaskReg&) {                                                  \
@@ -298,7 +305,7 @@ PL_STORES(DataCopy)
     template <typename T = DefaultType, PostLiteral = PostLiteral::POST_MODE_UPDATE, PL_VECTOR U>           \
     void Load(U& dst, UnalignReg&, T*& address, uint32_t stride) {                                          \
         precisionlab::load(dst.lanes, address, precisionlab::kWhole);                                       \
-        address += int32_t(stride);                                                                         \
+        precisionlab::step_elements(address, int32_t(stride));                                              \
     }                                                                                                       \
     template <typename T = DefaultType, PL_VECTOR U>                                                        \
     void Load(U& dst, UnalignReg&, T*& address, AddrReg& offset, uint32_t stride) {                         \
@@ -308,7 +315,7 @@ PL_STORES(DataCopy)
     template <typename T = DefaultType, PostLiteral = PostLiteral::POST_MODE_UPDATE, PL_VECTOR U>           \
     void Store(T*& address, U& src, UnalignReg& state, uint32_t count) {                                    \
         precisionlab::store_unaligned(address, src.lanes, count * sizeof(T), state.remainder);              \
-        address += count;                                                                                   \
+        precisionlab::step_elements(address, count);                                                        \
     }                                                                                                       \
     template <typename T = DefaultType, PostLiteral = PostLiteral::POST_MODE_UPDATE, PL_VECTOR U>           \
     void Store(T*&, U&, UnalignReg&, AddrReg&) {                                                            \
@@ -331,7 +338,7 @@ PL_STORES(DataCopy)
     template <typename T, PostLiteral = PostLiteral::POST_MODE_UPDATE>                                      \
     void Finish(T*& address, UnalignReg& state, int32_t stride) {                                           \
         precisionlab::store_remainder(state.remainder);                                                     \
-        address += stride;                                                                                  \
+        precisionlab::step_elements(address, stride);                                                       \
     }                                                                                                       \
     template <typename T>                                                                                   \
     void Finish(T*, UnalignReg& state, AddrReg = {}) {                                                      \
