@@ -40,10 +40,11 @@ class Scratch(NamedTuple):
     """For each cell, the sum of the errors' bits that are too high for it."""
     records: Array
     """For each key, a word at or under which an element sets no record."""
+    limits: Array
+    """For each cell, its key's record as it last was. Reading this spares reading the key."""
     found: Found
     aside: Array
-    lows: Array
-    """Words without the bits that go to `highs`."""
+    steps: Array
     room: Array
     """Two rows of float64."""
     pause: Array
@@ -51,14 +52,13 @@ class Scratch(NamedTuple):
 
     @classmethod
     def new(cls) -> "Scratch":
-        cells, highs = np.full(CELLS + 1, _UNUSED), np.zeros(CELLS + 1, np.int64)
-        aside, lows, room = (
-            np.empty(TILE, np.int64),
-            aligned(TILE, np.int64),
-            aligned(2 * TILE + 64, np.float64),
-        )
+        # As rows of one array they lie no multiple of 4 KiB apart, which would stall loads behind stores.
+        cells, highs, limits = np.zeros((3, CELLS + 1), np.int64)
+        cells[:] = _UNUSED
+        aside, steps = np.empty(TILE, np.int64), aligned(TILE, np.int64)
+        room = aligned(2 * TILE + 64, np.float64)
         records, pause = np.full(KEYS, ONE), np.zeros(2, np.int64)
-        return cls(cells, highs, records, Found.new(), aside, lows, room.reshape(2, -1), pause)
+        return cls(cells, highs, records, limits, Found.new(), aside, steps, room.reshape(2, -1), pause)
 
 
 class _Block(NamedTuple):
@@ -76,22 +76,21 @@ class _Block(NamedTuple):
 
 
 @jit
-def _add_highs(count: int, found: Found, lows: Array, highs: Array) -> None:
-    words, places = found.words, found.places
-    for i in range(u64(count)):
-        highs[places[i]] += words[i] - ONE >> _LOW_BITS
-    for i in range(count):
-        lows[i] = words[i] & _LOW | ONE
+def _add_tile(count: int, found: Found, cells: Array, limits: Array, highs: Array | None, aside: Array) -> int:
+    """Add the elements to their cells, but for those that it lists in `aside`. Returns how many they are.
 
-
-@jit
-def _add_tile(count: int, found: Found, lows: Array, cells: Array, records: Array, aside: Array) -> int:
-    """Add the elements to their cells, but for those that it lists in `aside`. Returns how many they are."""
-    words, keys, places, listed = found.words, found.keys, found.places, u64(0)
+    Without `highs`, no error may be large. With them, the high bits of every element are added.
+    """
+    words, places, listed = found.words, found.places, u64(0)
     for i in range(u64(count)):
-        total = np.int64(u64(cells[places[i]]) + u64(lows[i]))
-        if total >= 0 and words[i] <= records[keys[i]]:
-            cells[places[i]] = total
+        cell, word = places[i], words[i]
+        low = word
+        if highs is not None:
+            highs[cell] += word - ONE >> _LOW_BITS
+            low = word & _LOW | ONE
+        total = np.int64(u64(cells[cell]) + u64(low))
+        if total >= 0 and word <= limits[cell]:
+            cells[cell] = total
         else:
             aside[listed] = i
             listed += u64(1)
@@ -205,7 +204,7 @@ def _add_the_rest(
 @jit
 def _note_records(block: _Block, first: int, count: int, scratch: Scratch, to: Counters) -> None:
     rows, max_ulps, worst_ulps, worst_index = to.rows, to.max_ulps, to.worst_ulps, to.worst_index
-    (want, words, _, keys, _), aside, records = scratch.found, scratch.aside, scratch.records
+    (want, words, _, keys, places), aside, records = scratch.found, scratch.aside, scratch.records
     # Where errors rise steadily the last are the worst: taking them first spares shifting the list.
     rising = words[aside[count - 1]] > words[aside[0]]
     for turn in range(count):
@@ -222,6 +221,8 @@ def _note_records(block: _Block, first: int, count: int, scratch: Scratch, to: C
         same_steps = max(rows[key, MAX_STEPS], 1) + 0.5 - 1 / UNIT
         off_list = worst_ulps[key & 1, -1] - block.late / UNIT
         records[key] = ONE + max(int(min(max_ulps[key], off_list, same_steps) * UNIT) + 1, 0)
+    for i in aside[:count]:
+        scratch.limits[places[i]] = records[keys[i]]
 
 
 @jit
@@ -265,7 +266,7 @@ def _place_tile(block: _Block, first: int, lo: Array, hi: Array, scratch: Scratc
         pause[0], pause[1] = pause[1], min(2 * pause[1] + 1, _LONGEST_PAUSE)
     other_binade, subnormal = placing.sort_any(y, grid, found)
     if other_binade:
-        _note_steps(y, found, grid, scratch.lows, rows)
+        _note_steps(y, found, grid, scratch.steps, rows)
     return 1 + subnormal
 
 
@@ -291,11 +292,10 @@ def _count_block(
             part = slice(first - origin, min(first + TILE, stop) - origin)
             lo, hi = all_lo[part], all_hi[part]
             regions = _place_tile(block, first, lo, hi, scratch, to.rows)
-            lows = found.words
-            if placing.largest(found.sixteenths[: lo.size]) >= _LARGE:
-                lows = scratch.lows
-                _add_highs(lo.size, found, lows, scratch.highs)
-            count = _add_tile(lo.size, found, lows, scratch.cells, scratch.records, scratch.aside)
+            if placing.largest(found.sixteenths[: lo.size]) < _LARGE:
+                count = _add_tile(lo.size, found, scratch.cells, scratch.limits, None, scratch.aside)
+            else:
+                count = _add_tile(lo.size, found, scratch.cells, scratch.limits, scratch.highs, scratch.aside)
             if count:
                 listed += _add_the_rest(block, first, count, (lo, hi), scratch, to, left[listed:])
                 _note_records(block, first, count, scratch, to)
@@ -337,7 +337,7 @@ def count(
         driver, bounds = UNBOUND, exact
     if late:
         finish(scratch, to)
-        scratch.records[:] = ONE
+        scratch.records[:] = scratch.limits[:] = ONE
     left = np.empty(output.values.size, np.int64)
     return left[: _count_block(_block_of(output, late), bounds, driver, scratch, to, squares, left)].copy()
 
