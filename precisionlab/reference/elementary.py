@@ -22,6 +22,7 @@ _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _EXP_EVEN, _EXP_ODD = (tuple(1 / math.factorial(n) for n in range(last, 1, -2)) for last in (12, 13))
 _COARSE_EVEN, _COARSE_ODD = (tuple(1 / math.factorial(n) for n in range(last, -1, -2)) for last in (10, 9))
 _ATANH_SERIES = tuple(1 / n for n in range(21, 1, -2))
+_COARSE_ATANH = tuple(2 / n for n in range(15, 0, -2))
 
 
 @inline
@@ -113,17 +114,31 @@ def twice_atanh(s: float) -> float:
 
 
 @inline
-def ln_estimate(x: float) -> float:
-    """ln x for a positive normal x, to a relative 5.3 u.
-
-    x = 2^k m with m in [sqrt(1/2), sqrt(2)). m - 1 is exact, so s = (m - 1) / (m + 1) errs by 2 u, which
-    is 2.1 u in ln m; `twice_atanh` adds 1.1 u. As |ln m| <= |ln x|, each of the two fmas adds u at most.
-    """
+def _reduce_by_two(x: float) -> tuple[float, float]:
+    """k and s = (m - 1) / (m + 1), where x = 2^k m with m in [sqrt(1/2), sqrt(2)). s errs by 2 u."""
     shift = (bits64(x) - _SQRT_HALF_BITS) & -(1 << 52)
     m = float64_of(bits64(x) - shift)
     # AVX2 can neither convert an int64 nor shift its sign in.
     k = float64_of(bits64(_INTEGER_SHIFTER) + ((shift + (1 << 62)) >> 52 & 0x7FF)) - (_INTEGER_SHIFTER + 1024)
-    return fma(k, LN2_HI, fma(k, LN2_LO, twice_atanh((m - 1) / (m + 1))))
+    return k, (m - 1) / (m + 1)
+
+
+@inline
+def ln_estimate(x: float) -> float:
+    """ln x for a positive normal x, to a relative 5.3 u.
+
+    The error in s is 2.1 u in ln m, and `twice_atanh` adds 1.1 u. As |ln m| <= |ln x|, each of the two fmas
+    adds u at most.
+    """
+    k, s = _reduce_by_two(x)
+    return fma(k, LN2_HI, fma(k, LN2_LO, twice_atanh(s)))
+
+
+@inline
+def coarse_ln(x: float) -> float:
+    """The same to a relative 2^-44.6. The terms past s^15 are under 3.5e-14 of ln m, and the rest under 9 u."""
+    k, s = _reduce_by_two(x)
+    return fma(k, LN2_HI, s * horner(_COARSE_ATANH, s * s))
 
 
 @inline

@@ -2,6 +2,7 @@
 
 - Products and like-signed sums of data and constants have a relative error that is known in advance.
 - Where a sum with 1 would cancel, it takes the function that has no such sum, tanh among them.
+- Constant factors are multiplied together, and a sigmoid takes its factor into its own loop.
 - An activation that saturates stays under a value that is exact, which tells the side of that value.
 """
 
@@ -20,6 +21,7 @@ from precisionlab.reference.intervals import HUGE, TINY
 from precisionlab.reference.loops import Bounds, filled, in_float64, is_float32_data
 
 _WIDEST_RANGE = 800
+_LARGEST_FACTOR = 2.0**200
 _UNDER_ONE = ("tanh", "sigmoid", "erf", "normal_cdf", "tanh_cdf")
 
 
@@ -47,6 +49,11 @@ class _Known(NamedTuple):
     """A value of strictly greater magnitude, unless both are zero or this one's radius is."""
     tanh_of: Parts | None = None
     """If it is the tanh of this value, but for its sign."""
+    log1p_of: Parts | None = None
+    logistic: Parts | None = None
+    """If it is 1 / (1 + e^z): z."""
+    multiple: tuple[Fraction, Parts | None] | None = None
+    """If it is a constant times another value, or a constant alone. That constant is not zero."""
 
 
 class Midpoints:
@@ -89,13 +96,13 @@ class Midpoints:
         odd = abs(near.numerator) // (near.numerator & -near.numerator)
         scaled = _Scaled(share, (odd - 1).bit_length(), abs(math.frexp(near)[1]) + 1, near < 0)
         value = self._scaled(np.full_like(like, float(near)), scaled)
-        return self._with(value, number=None if share else float(near))
+        return self._with(value, number=None if share else float(near), multiple=(Fraction(number), None))
 
     def compute(self, instr: Instr, operands: list[Parts], length: int) -> Parts:
         if instr.kind == "reduce":
             return _sums(operands[0], length)
         value = self._rewritten(instr.op, operands) or self._apply(instr.op, *operands, **instr.attrs)
-        return self._with(value, op=instr.op, operands=tuple(operands))
+        return value if self._of(value).op else self._with(value, op=instr.op, operands=tuple(operands))
 
     def conclusion(self, value: Parts) -> Bounds:
         ceiling = self._of(value).ceiling
@@ -105,21 +112,29 @@ class Midpoints:
 
     def _apply(self, op: str, *operands: Parts, **attrs: Any) -> Parts:
         op = "mul" if op == "gate" else op  # they differ only at an infinity
-        value, known = self._enclosed(op, operands, attrs), list(map(self._of, operands))
+        known = list(map(self._of, operands))
+        if op == "tanh" and (grown := known[0].log1p_of) and self._of(grown).above >= 0:
+            value = self._enclosed("tanh_of_log1p", [grown], {})
+        else:
+            value = self._enclosed(op, operands, attrs)
         if op in _UNDER_ONE:
             tanh_of = operands[0] if op == "tanh" else None
-            return self._with(value, ceiling=self._constant(value[0], 1), tanh_of=tanh_of)
+            logistic = self._times(-1, operands[0]) if op == "sigmoid" else None
+            return self._with(value, ceiling=self._constant(value[0], 1), tanh_of=tanh_of, logistic=logistic)
+        if op == "log1p":
+            return self._with(value, log1p_of=operands[0])
         if op in ("neg", "abs"):
             return self._with(value, ceiling=known[0].ceiling, tanh_of=known[0].tanh_of)
         if op == "exp":
             return self._with(value, above=0.0)
         if op == "add" and {(own.number, own.above) for own in known} == {(1, -math.inf), (None, 0)}:
             return self._with(value, above=1.0)
-        if op == "div" and known[1].above == 1:
+        if op == "over_one_plus_exp" or (op == "div" and known[1].above == 1):
             return self._with(value, ceiling=known[0].ceiling or operands[0])
         if op == "mul" and any(own.ceiling for own in known):
             limits = [own.ceiling or operand for own, operand in zip(known, operands, strict=True)]
-            return self._with(value, ceiling=self._enclosed("mul", limits, {}))
+            others = [limit for limit in limits if self._of(limit).number != 1] or limits[:1]
+            return self._with(value, ceiling=self._enclosed("mul", others, {}) if others[1:] else others[0])
         return value
 
     def _enclosed(self, op: str, operands: Any, attrs: dict[str, Any]) -> Parts:
@@ -138,8 +153,6 @@ class Midpoints:
             and (found := _combined(op, facts[0], facts[1]))
         ):
             return self._scaled(a * b if op == "mul" else a + b if op == "add" else a - b, found)
-        if op == "div" and (below := self._exponent(operands[1], 1)) and below[0] == 1:
-            op, operands = "over_one_plus_exp", (operands[0], below[1])
         if op in rough.LOOPS:
             return filled(rough.LOOPS[op], *(part for operand in operands for part in operand))
         return self.from_bounds(fast_tier.apply(op, attrs, list(map(self._bounds, operands))))
@@ -154,8 +167,12 @@ class Midpoints:
             return square if power == 2 else self._apply("mul", square, square if power == 4 else operands[0])
         if op == "ln" and (found := self._one_and_term(*self._of(operands[0])[:2])) and found[0] == 1:
             return self._apply("log1p", self._times(*found[1:]))
+        if op == "neg":
+            return self._times(-1, operands[0])
+        if op in ("mul", "gate"):
+            return self._product(*operands)
         if op == "div":
-            return self._tanh_in(*operands)
+            return self._tanh_in(*operands) or self._quotient(*operands)
         if not (found := self._one_and_term(op, operands)):
             return None
         one, sign, term = found
@@ -209,10 +226,40 @@ class Midpoints:
                 return self._apply("mul", tanh, *factors) if factors else tanh
         return None
 
-    def _times(self, factor: float, value: Parts) -> Parts:
-        if abs(factor) == 1:
-            return value if factor > 0 else self._apply("neg", value)
-        return self._apply("mul", value, self._constant(value[0], factor))
+    def _quotient(self, dividend: Parts, divisor: Parts) -> Parts | None:
+        if (number := self._of(divisor).number) and abs(math.frexp(number)[0]) == 0.5:
+            return self._times(1 / number, dividend)
+        if (below := self._exponent(divisor, 1)) is None or below[0] != 1:
+            return None
+        value = self._apply("over_one_plus_exp", dividend, below[1])
+        return self._with(value, logistic=below[1] if self._of(dividend).number == 1 else None)
+
+    def _product(self, a: Parts, b: Parts) -> Parts | None:
+        for own, other in ((a, b), (b, a)):
+            factor, base = self._split(own)
+            if base is None:
+                return self._times(factor, other)
+            if (z := self._of(base).logistic) and self._of(other).scaled and self._split(other)[1]:
+                whole, rest = self._split(scaled := self._times(factor, other))
+                value, bare = (self._apply("over_one_plus_exp", x, z) for x in (scaled, rest or scaled))
+                return self._with(value, multiple=(whole, bare))
+        return None
+
+    def _split(self, value: Parts) -> tuple[Fraction, Parts | None]:
+        return self._of(value).multiple or (Fraction(1), value)
+
+    def _times(self, number: float | Fraction, value: Parts) -> Parts:
+        if number == 1:
+            return value
+        factor, base = self._split(value)
+        factor *= Fraction(number)
+        if base is None or not 1 / _LARGEST_FACTOR < abs(factor) < _LARGEST_FACTOR:
+            factor, base = Fraction(number), value
+        if factor == 1:
+            return base
+        constant = self._constant(base[0], factor)
+        product = self._apply("neg", base) if factor == -1 else self._apply("mul", base, constant)
+        return self._with(product, multiple=(factor, base))
 
     def _one_and_term(self, op: str, operands: Any) -> tuple[float, float, Parts] | None:
         """For a sum of 1 or -1 and a term: that number, the term's sign, and the term."""

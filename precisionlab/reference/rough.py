@@ -33,6 +33,12 @@ def _floor(result: float, radii: float) -> float:
 
 
 @inline
+def _over(size: float) -> float:
+    """A chord of 1 / size, which lies above it by an eighth at most, and spares a division."""
+    return float64_of((0x7FE << 52) - bits64(size))
+
+
+@inline
 def add(a: Rough, b: Rough) -> Rough:
     """The rounding error is known exactly, and is NaN if a term or the sum is not finite."""
     total, error = two_sum(a[0], b[0])
@@ -58,10 +64,8 @@ def div(a: Rough, b: Rough) -> Rough:
     """a/b - q = (a - q b) / b for any q. With |b| over 2^-170, what underflows there stays under TINY."""
     quotient, size = a[0] / b[0], abs(b[0])
     missed = a[1] + abs(fma(-quotient, b[0], a[0]))
-    # This chord of 1 / |b| lies above it by an eighth at most, and spares a division.
-    inverse = float64_of((0x7FE << 52) - bits64(size))
     floor = 0.0 if abs(a[0]) + a[1] == 0 else _floor(at_most(abs(quotient), abs(a[0])), missed + b[1])
-    radius = fma(fma(abs(quotient), b[1], missed) * SLACK, inverse, floor)
+    radius = fma(fma(abs(quotient), b[1], missed) * SLACK, _over(size), floor)
     return quotient, (radius if (b[1] + 2.0**-190 <= SMALL * size) & (size < HUGE) else NAN)
 
 
@@ -95,13 +99,13 @@ def expm1(a: Rough) -> Rough:
 
 @inline
 def ln(a: Rough) -> Rough:
-    spread = a[1] / a[0]
+    spread = a[1] * _over(a[0])
     return _function(ln_estimate(a[0]), 5.3 * U, spread, (a[0] > TINY) & (a[0] < HUGE) & (spread <= SMALL))
 
 
 @inline
 def log1p(a: Rough) -> Rough:
-    spread = a[1] / (1 + a[0])
+    spread = a[1] * _over(1 + a[0])
     return _function(log1p_estimate(a[0]), 14 * U, spread, (a[0] > -1) & (a[0] < HUGE) & (spread <= SMALL))
 
 
@@ -112,6 +116,13 @@ def tanh(a: Rough) -> Rough:
     size = grown / (grown + 2)
     spread = a[1] * fma(-size, size, 1 + 2 * SMALL)
     return _function(math.copysign(size, a[0]), 9.2 * U, spread, (abs(a[0]) < INF) & (a[1] <= SMALL))
+
+
+@inline
+def tanh_of_log1p(a: Rough) -> Rough:
+    """n / (n + 2) with n = a (a + 2), for a > 0: four roundings. It magnifies no relative error in a."""
+    share = (a[0] + 2) / fma(a[0], a[0] + 2, 2.0)
+    return _function(a[0] * share, 4 * U, a[1] * share, (a[0] < 2.0**500) & (a[1] < SMALL * a[0]))
 
 
 @inline
@@ -313,7 +324,7 @@ def _binary_loop(operation: Any) -> Any:
 
 _BINARY = {"max": maximum, "min": minimum, "lt": less, "le": less_equal, "eq": equal}
 LOOPS = {
-    **{own.__name__: _unary_loop(own) for own in (sqrt, exp, expm1, ln, log1p, tanh, sigmoid)},
+    **{own.__name__: _unary_loop(own) for own in (sqrt, exp, expm1, ln, log1p, tanh, tanh_of_log1p, sigmoid)},
     **{own.__name__: _binary_loop(own) for own in (add, sub, mul, div)},
     **{name: _binary_loop(own) for name, own in _BINARY.items()},
     "select": select,

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from precisionlab.core.compiler import bits32, float32_of, inline, jit
+from precisionlab.core.compiler import bits32, bits64, float32_of, inline, jit
 from precisionlab.core.errors import LabError
 from precisionlab.core.tiles import Tile, call
 from precisionlab.formats.bits import encode
 from precisionlab.formats.format import FP32, INT32, INT64, Array, Format, Grid
 from precisionlab.formats.integers import from_whole
+from precisionlab.formats.narrowing import u32
 from precisionlab.formats.rounding import RINT, exponent_of, power_of_two, round_nearest, round_value
 from precisionlab.reference import elementary, intervals
 from precisionlab.reference.bounded import int64_parts, within_range
@@ -20,6 +21,9 @@ from precisionlab.reference.real_form import Reals
 
 _DOUBT = np.uint32(0xFFFFFFFF)
 _NAN = np.uint32(0x7FFFFFFF)
+_TIE = 1 << 28
+"""The low 29 bits of a float64 that lies halfway between two normal fp32 numbers."""
+_LARGEST_ORDINARY_EXPONENT = int(np.float32(87).view(np.uint32))
 
 
 @inline
@@ -129,11 +133,6 @@ def _exp_anywhere(x: float, _flush: float) -> tuple[float, float]:
 
 
 @inline
-def _coarse_exp_anywhere(x: float, _flush: float) -> tuple[float, float]:
-    return elementary.coarse_exp(200.0 if x > 200 else -200.0 if x < -200 else x), 2.0**-41
-
-
-@inline
 def _ln_anywhere(x: float, flush: float) -> tuple[float, float]:
     value = elementary.ln_estimate(x) if x < math.inf else x
     return (-math.inf if (x == 0) | (abs(x) < flush) else math.nan if x < 0 else value), 2.0**-50
@@ -149,15 +148,51 @@ _PRIMITIVES = {
     "ln": _primitive_loop(elementary.ln_point),
     "rsqrt": _primitive_loop(_rsqrt_point),
 }
-_nearest_exp, _coarse_exp = _nearest_loop(_exp_anywhere), _nearest_loop(_coarse_exp_anywhere)
-_NEAREST_FP32 = {"exp": _nearest_exp, "ln": _nearest_loop(_ln_anywhere)}
+_NEAREST_FP32 = {"exp": _nearest_loop(_exp_anywhere), "ln": _nearest_loop(_ln_anywhere)}
 """From estimates that are good to 7 units of 2^-53."""
 
 
-@jit
-def _exp_of_tile(x: Array, flush: np.float32, out: Array) -> bool:
-    """The coarse estimate leaves one tile in fifty in doubt."""
-    return bool(_coarse_exp(x, flush, out) and _nearest_exp(x, flush, out))
+@inline
+def _exp_is_ordinary(code: Any) -> bool:
+    return bool(u32(code << 1) < u32(_LARGEST_ORDINARY_EXPONENT << 1))
+
+
+@inline
+def _ln_is_ordinary(code: Any) -> bool:
+    return bool(u32(code - 0x00800000) < u32(0x7F000000))
+
+
+@inline
+def _coarse_exp(x: float) -> tuple[float, int]:
+    return elementary.coarse_exp(x), 1 << 12
+
+
+@inline
+def _coarse_ln(x: float) -> tuple[float, int]:
+    return elementary.coarse_ln(x), 1 << 9
+
+
+def _tile_loop(is_ordinary: Any, coarse: Any, anywhere: Any) -> Any:
+    """An ordinary operand has a normal result. `coarse` gives a value, and a margin in float64 steps."""
+
+    def loop(x: Array, flush: np.float32, out: Array) -> bool:
+        """As `anywhere`, which runs only on a tile with an unusual operand, or a result near a tie."""
+        ordinary, doubts = u32(1), 0
+        for i in range(x.size):
+            ordinary = u32(ordinary & u32(is_ordinary(bits32(x[i]))))
+        for i in range(x.size if ordinary else 0):
+            value, margin = coarse(np.float64(x[i]))
+            out[i] = value
+            doubts |= (bits64(value) + (margin - _TIE) & 2 * (_TIE - margin)) - 1
+        return bool((doubts < 0 or not ordinary) and anywhere(x, flush, out))
+
+    return jit(loop)
+
+
+_NEAREST_ON_TILES = {
+    "exp": _tile_loop(_exp_is_ordinary, _coarse_exp, _NEAREST_FP32["exp"]),
+    "ln": _tile_loop(_ln_is_ordinary, _coarse_ln, _NEAREST_FP32["ln"]),
+}
 
 
 def round_function(name: str, x: Array, format: Format, mode: int, flush: bool = False) -> Array:
@@ -168,9 +203,8 @@ def round_function(name: str, x: Array, format: Format, mode: int, flush: bool =
     direction = None if mode == RINT else mode
     threshold = format.smallest_normal if flush else 0.0
     out = np.empty_like(x)
-    quick = _NEAREST_FP32.get(name) if format is FP32 and mode == RINT else None
-    if quick is _nearest_exp and isinstance(x, Tile):
-        quick = _exp_of_tile
+    nearest = _NEAREST_ON_TILES if isinstance(x, Tile) else _NEAREST_FP32
+    quick = nearest.get(name) if format is FP32 and mode == RINT else None
     if quick and not call(quick, x, np.float32(threshold), out):
         return out
     if call(_PRIMITIVES[name], x, format.grid, format.taper, direction, np.float32(threshold), out):
