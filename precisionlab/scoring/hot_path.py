@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from precisionlab.core.compiler import bits32, bits64, inline, jit
+from precisionlab.core.compiler import bits32, bits64, inline, jit, likely, prefetch
 from precisionlab.core.tiles import aligned
-from precisionlab.core.tiles.driver import UNBOUND, Bound, first_row, run_tile
+from precisionlab.core.tiles.driver import LINE, UNBOUND, Bound, first_row, run_tile
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import widen
 from precisionlab.formats.format import Array, Grid, format_of
@@ -32,6 +32,7 @@ _LOW = (1 << _LOW_BITS) - 1
 _LARGE = int(16 * 2**_LOW_BITS / UNIT) - 1
 """In sixteenths of a ULP: from here on, an error may have higher bits."""
 _LONGEST_PAUSE = 32
+_A_LINE = LINE // 4
 
 
 class Scratch(NamedTuple):
@@ -49,6 +50,8 @@ class Scratch(NamedTuple):
     """Two rows of float64."""
     pause: Array
     """How many tiles will not be tried as plain, and how many the next failure costs."""
+    digest: Array
+    """One total, over the blocks whose indices count up. Hashing a tile in the cache is cheaper."""
 
     @classmethod
     def new(cls) -> "Scratch":
@@ -58,7 +61,7 @@ class Scratch(NamedTuple):
         aside, steps = np.empty(TILE, np.int64), aligned(TILE, np.int64)
         room = aligned(2 * TILE + 64, np.float64)
         records, pause = np.full(KEYS, ONE), np.zeros(2, np.int64)
-        return cls(cells, highs, records, limits, Found.new(), aside, steps, room.reshape(2, -1), pause)
+        return cls(cells, highs, records, limits, Found.new(), aside, steps, room.reshape(2, -1), pause, np.zeros(1, u64))
 
 
 class _Block(NamedTuple):
@@ -75,25 +78,36 @@ class _Block(NamedTuple):
     grid: Grid
 
 
+@inline
+def _add_one(i: u64, scratch: Scratch, highs: Array | None, listed: u64) -> u64:
+    cell, word = scratch.found.places[i], scratch.found.words[i]
+    low = word
+    if highs is not None:
+        highs[cell] += word - ONE >> _LOW_BITS
+        low = word & _LOW | ONE
+    total = np.int64(u64(scratch.cells[cell]) + u64(low))
+    if likely(total >= 0) and likely(word <= scratch.limits[cell]):
+        scratch.cells[cell] = total
+        return listed
+    scratch.aside[listed] = i
+    return listed + u64(1)
+
+
 @jit
-def _add_tile(count: int, found: Found, cells: Array, limits: Array, highs: Array | None, aside: Array) -> int:
+def _add_tile(count: int, scratch: Scratch, highs: Array | None, ahead: tuple[int, int]) -> int:
     """Add the elements to their cells, but for those that it lists in `aside`. Returns how many they are.
 
-    Without `highs`, no error may be large. With them, the high bits of every element are added.
+    Without `highs`, no error may be large. With them, the high bits of every element are added. This is the
+    longest loop that waits for no memory, so it asks for the next float32 tiles at the addresses `ahead`.
     """
-    words, places, listed = found.words, found.places, u64(0)
-    for i in range(u64(count)):
-        cell, word = places[i], words[i]
-        low = word
-        if highs is not None:
-            highs[cell] += word - ONE >> _LOW_BITS
-            low = word & _LOW | ONE
-        total = np.int64(u64(cells[cell]) + u64(low))
-        if total >= 0 and word <= limits[cell]:
-            cells[cell] = total
-        else:
-            aside[listed] = i
-            listed += u64(1)
+    listed, whole = u64(0), count // _A_LINE * _A_LINE
+    for first in range(0, whole, _A_LINE):
+        prefetch(ahead[0] + 4 * first)
+        prefetch(ahead[1] + 4 * first)
+        for i in range(_A_LINE):
+            listed = _add_one(u64(first + i), scratch, highs, listed)
+    for i in range(whole, count):
+        listed = _add_one(u64(i), scratch, highs, listed)
     return int(np.int64(listed))
 
 
@@ -282,6 +296,7 @@ def _count_block(
 ) -> int:
     """With a driver, `bounds` hold the one tile that it ran last. Returns how many places are in `left`."""
     (all_lo, all_hi), size, found, listed = bounds, block.got.size, scratch.found, 0
+    operand = block.operands[0] if block.operands[0].size else block.got
     for start in range(0, size, all_lo.size):
         origin, stop = 0, min(start + all_lo.size, size)
         if driver.rows:
@@ -292,10 +307,14 @@ def _count_block(
             part = slice(first - origin, min(first + TILE, stop) - origin)
             lo, hi = all_lo[part], all_hi[part]
             regions = _place_tile(block, first, lo, hi, scratch, to.rows)
+            y, after = block.got[first : first + lo.size], 4 * (first + lo.size)
+            ahead = np.int64(block.got.ctypes.data) + after, np.int64(operand.ctypes.data) + after
             if placing.largest(found.sixteenths[: lo.size]) < _LARGE:
-                count = _add_tile(lo.size, found, scratch.cells, scratch.limits, None, scratch.aside)
+                count = _add_tile(lo.size, scratch, None, ahead)
             else:
-                count = _add_tile(lo.size, found, scratch.cells, scratch.limits, scratch.highs, scratch.aside)
+                count = _add_tile(lo.size, scratch, scratch.highs, ahead)
+            if not (block.late or block.indices.size):
+                scratch.digest[0] += counting.digest_run(y, block.start + first)
             if count:
                 listed += _add_the_rest(block, first, count, (lo, hi), scratch, to, left[listed:])
                 _note_records(block, first, count, scratch, to)
@@ -303,7 +322,6 @@ def _count_block(
                 mixed = found.keys[: lo.size if regions else 0]
                 _note_regions(mixed.size, found)
                 for region in range(max(regions, 1)):
-                    y = block.got[first : first + lo.size]
                     norms.add_tile(y, lo, hi, mixed, region, scratch.room, squares)
     return listed
 

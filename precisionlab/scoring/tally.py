@@ -100,7 +100,8 @@ class Tally:
         if not is_hot:
             self._score(output, enclosure, self._set_all_aside(output, flat(widen(output.values))))
             return
-        self._digest += _digest_of(output)
+        if output.indices is not None:
+            self._digest += int(counting.digest_scattered(flat(widen(output.values)), output.indices))
         left = self._count_ordinary(output, enclosure.pending or (enclosure.lo, enclosure.hi))
         if enclosure.pending is None:
             self._score(output, enclosure, left)
@@ -185,7 +186,8 @@ class Tally:
         self._catch_up()
         if self._scratch:
             hot_path.finish(self._scratch, self._counters)
-        return Summary(self._totals(0), self._totals(1), self._digest % 2**64)
+        digest = self._digest + (int(self._scratch.digest[0]) if self._scratch else 0)
+        return Summary(self._totals(0), self._totals(1), digest % 2**64)
 
     def _totals(self, region: int) -> Totals:
         counters = self._counters
@@ -217,15 +219,6 @@ class Tally:
         if self._norms is None:
             return None
         return self._norms[region].merged(self._squares.norms(region) if self._scratch else Norms())
-
-
-def _digest_of(output: Output) -> int:
-    got = flat(widen(output.values))
-    return int(
-        counting.digest_run(got, output.start)
-        if output.indices is None
-        else counting.digest_scattered(got, output.indices)
-    )
 
 
 def _is_plain(format: Format) -> bool:

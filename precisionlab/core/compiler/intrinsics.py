@@ -1,10 +1,12 @@
-"""Fused multiply-add, polynomials and bit casts, for compiled code only."""
+"""Fused multiply-add, polynomials, bit casts and hints, for compiled code only."""
 
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 Real = TypeVar("Real")
@@ -26,6 +28,30 @@ def _horner(_context: Any, coefficients: Any, x: Any) -> Any:
     return types.float64(coefficients, types.float64), generate
 
 
+def _prefetch(_context: Any, _address: Any) -> Any:
+    """Ask for the cache line at an address, which need not be valid, to be brought to the L2 cache."""
+
+    def generate(context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        pointer, word = cgutils.voidptr_t, cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(operands[0], pointer), word(0), word(2), word(1)])
+        return context.get_dummy_value()
+
+    return types.none(types.int64), generate
+
+
+def _likely(_context: Any, _condition: Any) -> Any:
+    """The condition itself. The compiler lays out the code so that no jump is taken where it holds."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        kind = ir.FunctionType(cgutils.bool_t, [cgutils.bool_t] * 2)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+        return builder.call(function, [operands[0], cgutils.true_bit])
+
+    return types.boolean(types.boolean), generate
+
+
 def _bit_cast(source: Any, target: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
         return builder.bitcast(operands[0], context.get_value_type(target))
@@ -35,6 +61,8 @@ def _bit_cast(source: Any, target: Any) -> Any:
 
 fma: Callable[[Real, Real, Real], Real] = intrinsic(_fma)
 horner: Callable[[tuple[float, ...], float], float] = intrinsic(_horner)
+likely: Callable[[Any], bool] = intrinsic(_likely)
+prefetch: Callable[[int], None] = intrinsic(_prefetch)
 
 # float64 bits are signed: numba turns a mix of uint64 and int64 into float64.
 bits64: Callable[[float], int] = _bit_cast(types.float64, types.int64)
