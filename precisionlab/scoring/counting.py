@@ -17,7 +17,8 @@ from precisionlab.scoring.statistics import LINEAR_BINS, NONFINITE_EXPONENT, WOR
 
 KEYS = 2 * (NONFINITE_EXPONENT - ZERO_EXPONENT + 1)
 LIMB_BITS = 30
-ELEMENTS, MISROUNDED, MEASURED, MAX_STEPS = range(4)
+ROW_FIGURES = 4
+ELEMENTS, MISROUNDED, MEASURED, MAX_STEPS = range(ROW_FIGURES)
 
 # ULP errors are under 2^279.
 _BINS = LINEAR_BINS + 280
@@ -44,7 +45,7 @@ class Counters(NamedTuple):
 
 def new_counters() -> Counters:
     return Counters(
-        rows=np.zeros((KEYS, 4), np.int64),
+        rows=np.zeros((KEYS, ROW_FIGURES), np.int64),
         ulp_sums=np.zeros((KEYS, _LIMBS), np.int64),
         max_ulps=np.zeros(KEYS),
         classes=np.zeros((2, len(CLASSES)), np.int64),

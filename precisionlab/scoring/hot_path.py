@@ -14,15 +14,16 @@ from precisionlab.core.tiles.driver import LINE, UNBOUND, Bound, first_row, run_
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import widen
 from precisionlab.formats.format import Array, Grid, format_of
+from precisionlab.reference.elementary import at_most
 from precisionlab.reference.loops import Bounds
 from precisionlab.reference.tiled import Work
 from precisionlab.scoring import counting, norms, placing
-from precisionlab.scoring.counting import ELEMENTS, KEYS, LIMB_BITS, MAX_STEPS, MEASURED, MISROUNDED, Counters
+from precisionlab.scoring.counting import ELEMENTS, KEYS, LIMB_BITS, MAX_STEPS, MEASURED, MISROUNDED, ROW_FIGURES, Counters
 from precisionlab.scoring.outputs import Output, operand_keys
 from precisionlab.scoring.placing import CELLS, ONE, ROWS, TILE, UNIT, Found, meaning
 from precisionlab.scoring.scores import CORRECT, FALSE_INF, FALSE_NAN, MISSED_NAN, UNDECIDED, rank
 
-u64 = np.uint64
+i32, u32, u64 = np.int32, np.uint32, np.uint64
 
 # A cell counts elements in multiples of ONE, and adds up their errors below that. It is full when one more
 # would set its top bit. An unused cell is full too, so that each class's first element is noticed.
@@ -58,7 +59,7 @@ class Scratch(NamedTuple):
         # As rows of one array they lie no multiple of 4 KiB apart, which would stall loads behind stores.
         cells, highs, limits = np.zeros((3, CELLS + 1), np.int64)
         cells[:] = _UNUSED
-        aside, steps = np.empty(TILE, np.int64), aligned(TILE, np.int64)
+        aside, steps = np.empty(TILE, np.int64), aligned(TILE, u32)
         room = aligned(2 * TILE + 64, np.float64)
         records, pause = np.full(KEYS, ONE), np.zeros(2, np.int64)
         return cls(cells, highs, records, limits, Found.new(), aside, steps, room.reshape(2, -1), pause, np.zeros(1, u64))
@@ -142,23 +143,25 @@ def _steps(y: float, c: float, grid: Grid) -> float:
 
 
 @inline
-def _fp32_rank(x: np.float32) -> int:
-    code = np.int64(bits32(x))
-    return int(code if code < 1 << 31 else (1 << 31) - code)
+def _fp32_rank(x: np.float32) -> np.int32:
+    size = i32(bits32(x) & 0x7FFFFFFF)
+    return i32(-size) if i32(bits32(x)) < 0 else size
 
 
 @jit
 def _note_steps(got: Array, found: Found, grid: Grid, steps: Array, rows: Array) -> None:
     """Only within a binade are the steps the rounded error, which the records follow."""
     want, _, _, keys, places = found
-    has_fp32_range, most = grid.emin == -126, rows[:, MAX_STEPS]
+    has_fp32_range, most, spare_bits = grid.emin == -126, rows.ravel()[MAX_STEPS:], 23 - grid.fraction_bits & 31
     for i in range(got.size if has_fp32_range else 0):
-        steps[i] = abs(_fp32_rank(got[i]) - _fp32_rank(want[i])) >> 23 - grid.fraction_bits
+        y, c = _fp32_rank(got[i]), _fp32_rank(want[i])
+        steps[i] = u32(u32(max(y, c) - min(y, c)) >> spare_bits)
     for i in range(0 if has_fp32_range else got.size):
-        steps[i] = _steps(got[i], want[i], grid)
+        steps[i] = at_most(_steps(got[i], want[i], grid), 2.0**31)
     for i in range(u64(got.size)):
-        if steps[i] > most[keys[i]] and abs(want[i]) < np.inf and places[i] != CELLS:
-            most[keys[i]] = steps[i]
+        place = keys[i] * u64(ROW_FIGURES)
+        if not likely(steps[i] <= most[place]) and abs(want[i]) < np.inf and places[i] != CELLS:
+            most[place] = steps[i]
 
 
 @inline
