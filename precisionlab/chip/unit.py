@@ -14,7 +14,7 @@ from precisionlab.core.compiler.half import HOST_CONVERTS_FP16
 from precisionlab.core.tiles import call, looped
 from precisionlab.formats.bits import rounded_to, to_bits, widen
 from precisionlab.formats.format import FP16, FP32, Array, Format
-from precisionlab.formats.narrowing import SIGN, Plan, narrow, narrow_by, plan_for
+from precisionlab.formats.narrowing import NAN, SIGN, Plan, narrow, narrow_by, plan_for
 from precisionlab.formats.rounding import RINT
 from precisionlab.program.value import Number
 from precisionlab.reference.rounded import round_function
@@ -47,11 +47,11 @@ def _extremes(a: Array, b: Array, greatest: bool, out: Array) -> None:
         # Equal operands differ at most in the sign of a zero, and -0 counts as the lesser.
         either = float32_of(bits32(x) & bits32(y) if greatest else bits32(x) | bits32(y))
         extreme = either if x == y else x if (x > y) == greatest else y
-        out[i] = np.float32(np.nan) if (x != x) | (y != y) else extreme
+        out[i] = float32_of(NAN) if (x != x) | (y != y) else extreme
 
 
 def extreme(a: Array, b: Array, greatest: bool) -> Array:
-    """The greater or lesser of flat float32 values. NaN wins."""
+    """The greater or lesser of flat float32 values. NaN wins, as the one that instructions emit."""
     return looped(_extremes, a, b, greatest)
 
 
@@ -111,11 +111,15 @@ class Unit:
     def unfused(self, a: Array, b: Array, c: Array) -> Array:
         return self.add(self.mul(a, b), c)
 
+    def _extreme(self, a: Array, b: Array, greatest: bool) -> Array:
+        values = extreme(self.values(a), self.values(b), greatest)
+        return values.view(np.uint32) if self.format is FP32 else self.rounded(values)
+
     def max(self, a: Array, b: Array) -> Array:
-        return self.rounded(extreme(self.values(a), self.values(b), True))
+        return self._extreme(a, b, True)
 
     def min(self, a: Array, b: Array) -> Array:
-        return self.rounded(extreme(self.values(a), self.values(b), False))
+        return self._extreme(a, b, False)
 
     def relu(self, x: Array) -> Array:
         return self.max(x, np.zeros_like(x))

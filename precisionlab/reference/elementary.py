@@ -136,7 +136,7 @@ def ln_estimate(x: float) -> float:
 
 @inline
 def coarse_ln(x: float) -> float:
-    """The same to a relative 2^-44.6. The terms past s^15 are under 3.5e-14 of ln m, and the rest under 9 u."""
+    """The same to a relative 2^-44.6: the terms past s^15 cost 3.5e-14, and the roundings under 9 u."""
     k, s = _reduce_by_two(x)
     return fma(k, LN2_HI, s * horner(_COARSE_ATANH, s * s))
 

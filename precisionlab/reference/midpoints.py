@@ -2,7 +2,7 @@
 
 - Products and like-signed sums of data and constants have a relative error that is known in advance.
 - Where a sum with 1 would cancel, it takes the function that has no such sum, tanh among them.
-- Constant factors are multiplied together, and a sigmoid takes its factor into its own loop.
+- Constant factors are multiplied together, and an activation's gate takes its factor into its own loop.
 - An activation that saturates stays under a value that is exact, which tells the side of that value.
 """
 
@@ -22,6 +22,7 @@ from precisionlab.reference.loops import Bounds, filled, in_float64, is_float32_
 
 _WIDEST_RANGE = 800
 _LARGEST_FACTOR = 2.0**200
+_GATES = ("over_one_plus_exp", "times_tanh_of_log1p")
 _UNDER_ONE = ("tanh", "sigmoid", "erf", "normal_cdf", "tanh_cdf")
 
 
@@ -50,8 +51,8 @@ class _Known(NamedTuple):
     tanh_of: Parts | None = None
     """If it is the tanh of this value, but for its sign."""
     log1p_of: Parts | None = None
-    logistic: Parts | None = None
-    """If it is 1 / (1 + e^z): z."""
+    gate: tuple[str, Parts] | None = None
+    """One of `_GATES`, and the second operand with which that loop multiplies its first by this value."""
     multiple: tuple[Fraction, Parts | None] | None = None
     """If it is a constant times another value, or a constant alone. That constant is not zero."""
 
@@ -112,15 +113,16 @@ class Midpoints:
 
     def _apply(self, op: str, *operands: Parts, **attrs: Any) -> Parts:
         op = "mul" if op == "gate" else op  # they differ only at an infinity
-        known = list(map(self._of, operands))
+        value, known = self._enclosed(op, operands, attrs), list(map(self._of, operands))
         if op == "tanh" and (grown := known[0].log1p_of) and self._of(grown).above >= 0:
-            value = self._enclosed("tanh_of_log1p", [grown], {})
-        else:
-            value = self._enclosed(op, operands, attrs)
+            value = self._apply("times_tanh_of_log1p", self._constant(value[0], 1), grown)
+        if op == "sigmoid":
+            self._with(value, gate=("over_one_plus_exp", self._times(-1, operands[0])))
+        if op in _GATES and known[0].number == 1:
+            self._with(value, gate=(op, operands[1]))
         if op in _UNDER_ONE:
             tanh_of = operands[0] if op == "tanh" else None
-            logistic = self._times(-1, operands[0]) if op == "sigmoid" else None
-            return self._with(value, ceiling=self._constant(value[0], 1), tanh_of=tanh_of, logistic=logistic)
+            return self._with(value, ceiling=self._constant(value[0], 1), tanh_of=tanh_of)
         if op == "log1p":
             return self._with(value, log1p_of=operands[0])
         if op in ("neg", "abs"):
@@ -129,7 +131,7 @@ class Midpoints:
             return self._with(value, above=0.0)
         if op == "add" and {(own.number, own.above) for own in known} == {(1, -math.inf), (None, 0)}:
             return self._with(value, above=1.0)
-        if op == "over_one_plus_exp" or (op == "div" and known[1].above == 1):
+        if op in _GATES or (op == "div" and known[1].above == 1):
             return self._with(value, ceiling=known[0].ceiling or operands[0])
         if op == "mul" and any(own.ceiling for own in known):
             limits = [own.ceiling or operand for own, operand in zip(known, operands, strict=True)]
@@ -229,19 +231,18 @@ class Midpoints:
     def _quotient(self, dividend: Parts, divisor: Parts) -> Parts | None:
         if (number := self._of(divisor).number) and abs(math.frexp(number)[0]) == 0.5:
             return self._times(1 / number, dividend)
-        if (below := self._exponent(divisor, 1)) is None or below[0] != 1:
-            return None
-        value = self._apply("over_one_plus_exp", dividend, below[1])
-        return self._with(value, logistic=below[1] if self._of(dividend).number == 1 else None)
+        below = self._exponent(divisor, 1)
+        return self._apply("over_one_plus_exp", dividend, below[1]) if below and below[0] == 1 else None
 
     def _product(self, a: Parts, b: Parts) -> Parts | None:
         for own, other in ((a, b), (b, a)):
             factor, base = self._split(own)
             if base is None:
                 return self._times(factor, other)
-            if (z := self._of(base).logistic) and self._of(other).scaled and self._split(other)[1]:
+            # Where the other factor is dear too, the gate is likely needed again.
+            if (gate := self._of(base).gate) and self._of(other).scaled and self._split(other)[1]:
                 whole, rest = self._split(scaled := self._times(factor, other))
-                value, bare = (self._apply("over_one_plus_exp", x, z) for x in (scaled, rest or scaled))
+                value, bare = (self._apply(gate[0], x, gate[1]) for x in (scaled, rest or scaled))
                 return self._with(value, multiple=(whole, bare))
         return None
 

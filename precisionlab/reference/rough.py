@@ -119,10 +119,13 @@ def tanh(a: Rough) -> Rough:
 
 
 @inline
-def tanh_of_log1p(a: Rough) -> Rough:
-    """n / (n + 2) with n = a (a + 2), for a > 0: four roundings. It magnifies no relative error in a."""
-    share = (a[0] + 2) / fma(a[0], a[0] + 2, 2.0)
-    return _function(a[0] * share, 4 * U, a[1] * share, (a[0] < 2.0**500) & (a[1] < SMALL * a[0]))
+def times_tanh_of_log1p(a: Rough, t: Rough) -> Rough:
+    """a n / (n + 2) with n = t (t + 2), for t > 0: five roundings. It magnifies no relative error in t."""
+    share = (t[0] + 2) / fma(t[0], t[0] + 2, 2.0)
+    gate = t[0] * share
+    spread = fma(abs(a[0]), fma(gate, 5 * U, t[1] * share), a[1] * gate)
+    reach = fma(spread, SLACK, at_most(abs(a[0]) + a[1], TINY))
+    return a[0] * gate, (reach if (t[0] > TINY) & (t[0] < 2.0**500) & (t[1] <= SMALL * t[0]) else NAN)
 
 
 @inline
@@ -324,8 +327,8 @@ def _binary_loop(operation: Any) -> Any:
 
 _BINARY = {"max": maximum, "min": minimum, "lt": less, "le": less_equal, "eq": equal}
 LOOPS = {
-    **{own.__name__: _unary_loop(own) for own in (sqrt, exp, expm1, ln, log1p, tanh, tanh_of_log1p, sigmoid)},
-    **{own.__name__: _binary_loop(own) for own in (add, sub, mul, div)},
+    **{own.__name__: _unary_loop(own) for own in (sqrt, exp, expm1, ln, log1p, tanh, sigmoid)},
+    **{own.__name__: _binary_loop(own) for own in (add, sub, mul, div, times_tanh_of_log1p)},
     **{name: _binary_loop(own) for name, own in _BINARY.items()},
     "select": select,
     "over_one_plus_exp": over_one_plus_exp,

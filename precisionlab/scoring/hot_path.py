@@ -18,7 +18,16 @@ from precisionlab.reference.elementary import at_most
 from precisionlab.reference.loops import Bounds
 from precisionlab.reference.tiled import Work
 from precisionlab.scoring import counting, norms, placing
-from precisionlab.scoring.counting import ELEMENTS, KEYS, LIMB_BITS, MAX_STEPS, MEASURED, MISROUNDED, ROW_FIGURES, Counters
+from precisionlab.scoring.counting import (
+    ELEMENTS,
+    KEYS,
+    LIMB_BITS,
+    MAX_STEPS,
+    MEASURED,
+    MISROUNDED,
+    ROW_FIGURES,
+    Counters,
+)
 from precisionlab.scoring.outputs import Output, operand_keys
 from precisionlab.scoring.placing import CELLS, ONE, ROWS, TILE, UNIT, Found, meaning
 from precisionlab.scoring.scores import CORRECT, FALSE_INF, FALSE_NAN, MISSED_NAN, UNDECIDED, rank
@@ -62,7 +71,18 @@ class Scratch(NamedTuple):
         aside, steps = np.empty(TILE, np.int64), aligned(TILE, u32)
         room = aligned(2 * TILE + 64, np.float64)
         records, pause = np.full(KEYS, ONE), np.zeros(2, np.int64)
-        return cls(cells, highs, records, limits, Found.new(), aside, steps, room.reshape(2, -1), pause, np.zeros(1, u64))
+        return cls(
+            cells,
+            highs,
+            records,
+            limits,
+            Found.new(),
+            aside,
+            steps,
+            room.reshape(2, -1),
+            pause,
+            np.zeros(1, u64),
+        )
 
 
 class _Block(NamedTuple):
@@ -80,7 +100,12 @@ class _Block(NamedTuple):
 
 
 @inline
-def _add_one(i: u64, scratch: Scratch, highs: Array | None, listed: u64) -> u64:
+def _address(array: Array) -> int:
+    return int(np.int64(array.ctypes.data))
+
+
+@inline
+def _add_one(i: np.uint64, scratch: Scratch, highs: Array | None, listed: np.uint64) -> np.uint64:
     cell, word = scratch.found.places[i], scratch.found.words[i]
     low = word
     if highs is not None:
@@ -152,7 +177,11 @@ def _fp32_rank(x: np.float32) -> np.int32:
 def _note_steps(got: Array, found: Found, grid: Grid, steps: Array, rows: Array) -> None:
     """Only within a binade are the steps the rounded error, which the records follow."""
     want, _, _, keys, places = found
-    has_fp32_range, most, spare_bits = grid.emin == -126, rows.ravel()[MAX_STEPS:], 23 - grid.fraction_bits & 31
+    has_fp32_range, most, spare_bits = (
+        grid.emin == -126,
+        rows.ravel()[MAX_STEPS:],
+        23 - grid.fraction_bits & 31,
+    )
     for i in range(got.size if has_fp32_range else 0):
         y, c = _fp32_rank(got[i]), _fp32_rank(want[i])
         steps[i] = u32(u32(max(y, c) - min(y, c)) >> spare_bits)
@@ -311,7 +340,7 @@ def _count_block(
             lo, hi = all_lo[part], all_hi[part]
             regions = _place_tile(block, first, lo, hi, scratch, to.rows)
             y, after = block.got[first : first + lo.size], 4 * (first + lo.size)
-            ahead = np.int64(block.got.ctypes.data) + after, np.int64(operand.ctypes.data) + after
+            ahead = _address(block.got) + after, _address(operand) + after
             if placing.largest(found.sixteenths[: lo.size]) < _LARGE:
                 count = _add_tile(lo.size, scratch, None, ahead)
             else:

@@ -16,6 +16,7 @@ EXACT = {
     "mul": gmpy2.mul,
     "div": gmpy2.div,
     "over_one_plus_exp": lambda a, z: a / (1 + gmpy2.exp(z)),
+    "times_tanh_of_log1p": lambda a, t: a * t * (t + 2) / (t * (t + 2) + 2),
     "max": max,
     "min": min,
     "lt": lambda a, b: a < b,
@@ -29,7 +30,7 @@ EXACT = {
     "tanh": gmpy2.tanh,
     "sigmoid": lambda x: 1 / (1 + gmpy2.exp(-x)),
 }
-BINARY, ROUNDING = list(EXACT)[:10], [name for name in EXACT if name not in ("max", "min", "lt", "le", "eq")]
+BINARY, ROUNDING = list(EXACT)[:11], [name for name in EXACT if name not in ("max", "min", "lt", "le", "eq")]
 
 
 @pytest.fixture(autouse=True)
@@ -86,11 +87,15 @@ def test_a_function_s_own_error_is_within_its_bound_and_not_far_under_it(name):
     assert 0.1 < max(shares) <= 1
 
 
-def test_the_coarse_exp_is_within_its_bound_and_not_far_under_it():
-    x = np.random.default_rng(0).uniform(-200, 200, 3000)
+@pytest.mark.parametrize(
+    ("coarse", "exact", "ends", "bits"),
+    [(elementary.coarse_exp, gmpy2.exp, (-200, 200), 41.3), (elementary.coarse_ln, gmpy2.log, (0, 3), 44.6)],
+)
+def test_a_coarse_function_is_within_its_bound_and_not_far_under_it(coarse, exact, ends, bits):
+    x = np.random.default_rng(0).uniform(*ends, 3000)
     with gmpy2.context(precision=120):
-        worst = max(abs(elementary.coarse_exp(a) / gmpy2.exp(gmpy2.mpfr(a)) - 1) for a in x)
-    assert 2.0**-42.3 < worst < 2.0**-41.3
+        worst = max(abs(coarse(a) / exact(gmpy2.mpfr(a)) - 1) for a in x)
+    assert 2.0 ** -(bits + 1) < worst < 2.0**-bits
 
 
 @pytest.mark.parametrize("length", [1, 3, 63, 64, 100, 300])

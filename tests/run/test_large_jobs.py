@@ -2,6 +2,7 @@
 
 import pickle
 
+import gmpy2
 import ml_dtypes
 import numpy as np
 import pytest
@@ -120,6 +121,19 @@ def test_every_real_operation_runs_in_tiles(op):
     with as_large():
         job = Job(inputs=(x,), reference=kernel)
         assert job.layout.exact(job.layout.sample(x.size))[next(iter(job.layout.shapes))].compute().pending
+
+
+@pytest.mark.parametrize(("name", "exact"), [("exp", gmpy2.exp), ("ln", gmpy2.log)])
+def test_a_primitive_on_tiles_is_right_near_ties_and_range_ends(name, exact):
+    near_ties = np.uint32([0x3EA585A0, 0x3EAA23C4, 0x3F8386DD, 0x3FE67199, 0x3C413D3A]).view(np.float32)
+    ends = np.float32([1, 0, -0.0, 1e-40, 2.0**-126, 86.9, -86.9, -87.4, -100, 89, 3e38, np.inf, -np.inf])
+    kernel = pl.kernel(lambda m, x: getattr(m, name)(x))
+    # One value a run, since an unusual one takes its whole tile along.
+    for x in (*near_ties, *ends):
+        with as_large():
+            got = kernel(pl.Chip("ieee"), np.full(3, x))
+        with gmpy2.context(gmpy2.ieee(32)):
+            np.testing.assert_array_equal(got, np.float32(exact(gmpy2.mpfr(float(x)))))
 
 
 @pytest.mark.parametrize("length", [1, 7, 64, 100, 1000])

@@ -7,9 +7,29 @@ import numba
 
 from precisionlab.core.compiler.cache import helpers_of
 from precisionlab.core.compiler.dispatchers import Helper, Loop
-from precisionlab.core.compiler.intrinsics import bits32, bits64, float32_of, float64_of, fma, horner, likely, prefetch
+from precisionlab.core.compiler.intrinsics import (
+    bits32,
+    bits64,
+    float32_of,
+    float64_of,
+    fma,
+    horner,
+    likely,
+    prefetch,
+)
 
-__all__ = ["bits32", "bits64", "float32_of", "float64_of", "fma", "horner", "inline", "jit", "likely", "prefetch"]
+__all__ = [
+    "bits32",
+    "bits64",
+    "float32_of",
+    "float64_of",
+    "fma",
+    "horner",
+    "inline",
+    "jit",
+    "likely",
+    "prefetch",
+]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
