@@ -1,60 +1,39 @@
 """The inner loop of a large job: scoring and counting a tile at a time, whatever the size of the errors.
 
-`placing` gives each element a word and a cell. A short scalar loop adds the one to the other, and sets aside
-the few that need more. The totals must agree exactly with those of `counting.count_scored`.
+`placing` gives each element a word and a cell. `cells` adds the one to the other, and sets aside the few that
+need more. The totals must agree exactly with those of `counting.count_scored`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from precisionlab.core.compiler import bits32, bits64, inline, jit, likely, prefetch
+from precisionlab.core.compiler import bits32, bits64, inline, jit, likely
 from precisionlab.core.tiles import aligned
-from precisionlab.core.tiles.driver import LINE, UNBOUND, Bound, first_row, run_tile
+from precisionlab.core.tiles.driver import UNBOUND, Bound, first_row, run_tile
 from precisionlab.formats.arrays import flat
 from precisionlab.formats.bits import widen
 from precisionlab.formats.format import Array, Grid, format_of
 from precisionlab.reference.elementary import at_most
 from precisionlab.reference.loops import Bounds
 from precisionlab.reference.tiled import Work
-from precisionlab.scoring import counting, norms, placing
-from precisionlab.scoring.counting import (
-    ELEMENTS,
-    KEYS,
-    LIMB_BITS,
-    MAX_STEPS,
-    MEASURED,
-    MISROUNDED,
-    ROW_FIGURES,
-    Counters,
-)
+from precisionlab.scoring import cells, counting, norms, placing
+from precisionlab.scoring.cells import Table
+from precisionlab.scoring.counting import ELEMENTS, KEYS, MAX_STEPS, MISROUNDED, ROW_FIGURES, Counters
 from precisionlab.scoring.outputs import Output, operand_keys
 from precisionlab.scoring.placing import CELLS, ONE, ROWS, TILE, UNIT, Found, meaning
 from precisionlab.scoring.scores import CORRECT, FALSE_INF, FALSE_NAN, MISSED_NAN, UNDECIDED, rank
 
 i32, u32, u64 = np.int32, np.uint32, np.uint64
 
-# A cell counts elements in multiples of ONE, and adds up their errors below that. It is full when one more
-# would set its top bit. An unused cell is full too, so that each class's first element is noticed.
-_UNUSED = (1 << 63) - 1
-_LOW_BITS = 38
-_LOW = (1 << _LOW_BITS) - 1
-_LARGE = int(16 * 2**_LOW_BITS / UNIT) - 1
-"""In sixteenths of a ULP: from here on, an error may have higher bits."""
 _LONGEST_PAUSE = 32
-_A_LINE = LINE // 4
 
 
 class Scratch(NamedTuple):
-    cells: Array
-    highs: Array
-    """For each cell, the sum of the errors' bits that are too high for it."""
+    table: Table
     records: Array
     """For each key, a word at or under which an element sets no record."""
-    limits: Array
-    """For each cell, its key's record as it last was. Reading this spares reading the key."""
     found: Found
-    aside: Array
     steps: Array
     room: Array
     """Two rows of float64."""
@@ -65,24 +44,9 @@ class Scratch(NamedTuple):
 
     @classmethod
     def new(cls) -> "Scratch":
-        # As rows of one array they lie no multiple of 4 KiB apart, which would stall loads behind stores.
-        cells, highs, limits = np.zeros((3, CELLS + 1), np.int64)
-        cells[:] = _UNUSED
-        aside, steps = np.empty(TILE, np.int64), aligned(TILE, u32)
-        room = aligned(2 * TILE + 64, np.float64)
-        records, pause = np.full(KEYS, ONE), np.zeros(2, np.int64)
-        return cls(
-            cells,
-            highs,
-            records,
-            limits,
-            Found.new(),
-            aside,
-            steps,
-            room.reshape(2, -1),
-            pause,
-            np.zeros(1, u64),
-        )
+        steps, room = aligned(TILE, u32), aligned(2 * TILE + 64, np.float64).reshape(2, -1)
+        pause, digest = np.zeros(2, np.int64), np.zeros(1, u64)
+        return cls(Table.new(), np.full(KEYS, ONE), Found.new(), steps, room, pause, digest)
 
 
 class _Block(NamedTuple):
@@ -102,64 +66,6 @@ class _Block(NamedTuple):
 @inline
 def _address(array: Array) -> int:
     return int(np.int64(array.ctypes.data))
-
-
-@inline
-def _add_one(i: np.uint64, scratch: Scratch, highs: Array | None, listed: np.uint64) -> np.uint64:
-    cell, word = scratch.found.places[i], scratch.found.words[i]
-    low = word
-    if highs is not None:
-        highs[cell] += word - ONE >> _LOW_BITS
-        low = word & _LOW | ONE
-    total = np.int64(u64(scratch.cells[cell]) + u64(low))
-    if likely(total >= 0) and likely(word <= scratch.limits[cell]):
-        scratch.cells[cell] = total
-        return listed
-    scratch.aside[listed] = i
-    return listed + u64(1)
-
-
-@jit
-def _add_tile(count: int, scratch: Scratch, highs: Array | None, ahead: tuple[int, int]) -> int:
-    """Add the elements to their cells, but for those that it lists in `aside`. Returns how many they are.
-
-    Without `highs`, no error may be large. With them, the high bits of every element are added. This is the
-    longest loop that waits for no memory, so it asks for the next float32 tiles at the addresses `ahead`.
-    """
-    listed, whole = u64(0), count // _A_LINE * _A_LINE
-    for first in range(0, whole, _A_LINE):
-        prefetch(ahead[0] + 4 * first)
-        prefetch(ahead[1] + 4 * first)
-        for i in range(_A_LINE):
-            listed = _add_one(u64(first + i), scratch, highs, listed)
-    for i in range(whole, count):
-        listed = _add_one(u64(i), scratch, highs, listed)
-    return int(np.int64(listed))
-
-
-@jit
-def _empty_cell(cell: int, cells: Array, highs: Array, to: Counters) -> None:
-    region, category, bin_number = meaning(cell // ROWS)
-    key, elements, rows = 2 * (cell % ROWS) + region, cells[cell] // ONE, to.rows
-    low, high = cells[cell] % ONE - elements, highs[cell]
-    cells[cell] = highs[cell] = 0
-    rows[key, ELEMENTS] += elements
-    to.classes[region, category] += elements
-    if bin_number >= 0:
-        to.bins[region, bin_number] += elements
-        rows[key, MEASURED] += elements
-        rows[key, MISROUNDED] += elements * (category != CORRECT)
-        rows[key, MAX_STEPS] = max(rows[key, MAX_STEPS], category != CORRECT)
-        to.ulp_sums[key, 0] += low & ((1 << LIMB_BITS) - 1)
-        to.ulp_sums[key, 1] += (low >> LIMB_BITS) + (high << _LOW_BITS - LIMB_BITS)
-
-
-@jit
-def _empty_cells(cells: Array, highs: Array, to: Counters) -> None:
-    for cell in range(CELLS):
-        if cells[cell] != _UNUSED:
-            _empty_cell(cell, cells, highs, to)
-            cells[cell] = _UNUSED
 
 
 @inline
@@ -219,11 +125,11 @@ def _add_the_rest(
     block: _Block, first: int, count: int, bounds: Bounds, scratch: Scratch, to: Counters, left: Array
 ) -> int:
     """Of the first `count` that are aside. Returns how many of them it lists in `left`."""
-    cells, highs, first_index, listed = scratch.cells, scratch.highs, to.first_index, 0
+    table, first_index, listed = scratch.table, to.first_index, 0
     (_, words, _, keys, places), (lo, hi) = scratch.found, bounds
     keys_are_known = block.keys.size + block.operands[0].size > 0
-    for i in scratch.aside[:count]:
-        cell, error, y = int(places[i]), words[i] - ONE, block.got[first + i]
+    for i in table.aside[:count]:
+        cell, y = int(places[i]), block.got[first + i]
         if cell == CELLS:
             words[i] = ONE
             # A kernel that overflows or flushes gives whole binades of these.
@@ -236,21 +142,16 @@ def _add_the_rest(
             else:
                 left[listed] = first + i
                 listed += 1
-            continue
-        if cells[cell] == _UNUSED:
+        elif cells.add_from_aside(cell, words[i], table, to):
             region, category, _ = meaning(cell // ROWS)
             _note_first(first_index, region, category, _index(block, first + i))
-            cells[cell] = 0
-        elif cells[cell] > _UNUSED - ONE:
-            _empty_cell(cell, cells, highs, to)
-        cells[cell] += ONE + (error & _LOW)
     return listed
 
 
 @jit
 def _note_records(block: _Block, first: int, count: int, scratch: Scratch, to: Counters) -> None:
     rows, max_ulps, worst_ulps, worst_index = to.rows, to.max_ulps, to.worst_ulps, to.worst_index
-    (want, words, _, keys, places), aside, records = scratch.found, scratch.aside, scratch.records
+    (want, words, _, keys, places), aside, records = scratch.found, scratch.table.aside, scratch.records
     # Where errors rise steadily the last are the worst: taking them first spares shifting the list.
     rising = words[aside[count - 1]] > words[aside[0]]
     for turn in range(count):
@@ -268,7 +169,7 @@ def _note_records(block: _Block, first: int, count: int, scratch: Scratch, to: C
         off_list = worst_ulps[key & 1, -1] - block.late / UNIT
         records[key] = ONE + max(int(min(max_ulps[key], off_list, same_steps) * UNIT) + 1, 0)
     for i in aside[:count]:
-        scratch.limits[places[i]] = records[keys[i]]
+        scratch.table.limits[places[i]] = records[keys[i]]
 
 
 @jit
@@ -341,10 +242,7 @@ def _count_block(
             regions = _place_tile(block, first, lo, hi, scratch, to.rows)
             y, after = block.got[first : first + lo.size], 4 * (first + lo.size)
             ahead = _address(block.got) + after, _address(operand) + after
-            if placing.largest(found.sixteenths[: lo.size]) < _LARGE:
-                count = _add_tile(lo.size, scratch, None, ahead)
-            else:
-                count = _add_tile(lo.size, scratch, scratch.highs, ahead)
+            count = cells.add_tile(lo.size, found, scratch.table, ahead)
             if not (block.late or block.indices.size):
                 scratch.digest[0] += counting.digest_run(y, block.start + first)
             if count:
@@ -387,11 +285,10 @@ def count(
         driver, bounds = UNBOUND, exact
     if late:
         finish(scratch, to)
-        scratch.records[:] = scratch.limits[:] = ONE
+        scratch.records[:] = scratch.table.limits[:] = ONE
     left = np.empty(output.values.size, np.int64)
     return left[: _count_block(_block_of(output, late), bounds, driver, scratch, to, squares, left)].copy()
 
 
 def finish(scratch: Scratch, to: Counters) -> None:
-    """Move what the cells hold to the counters."""
-    _empty_cells(scratch.cells, scratch.highs, to)
+    cells.empty(scratch.table, to)
