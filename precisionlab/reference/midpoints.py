@@ -236,14 +236,13 @@ class Midpoints:
 
     def _product(self, a: Parts, b: Parts) -> Parts | None:
         for own, other in ((a, b), (b, a)):
-            factor, base = self._split(own)
+            (factor, base), (other_factor, rest) = self._split(own), self._split(other)
             if base is None:
                 return self._times(factor, other)
             # Where the other factor is dear too, the gate is likely needed again.
-            if (gate := self._of(base).gate) and self._of(other).scaled and self._split(other)[1]:
-                whole, rest = self._split(scaled := self._times(factor, other))
-                value, bare = (self._apply(gate[0], x, gate[1]) for x in (scaled, rest or scaled))
-                return self._with(value, multiple=(whole, bare))
+            if (gate := self._of(base).gate) and rest and self._of(other).scaled:
+                value, bare = (self._apply(gate[0], x, gate[1]) for x in (self._times(factor, other), rest))
+                return self._with(value, multiple=(factor * other_factor, bare))
         return None
 
     def _split(self, value: Parts) -> tuple[Fraction, Parts | None]:

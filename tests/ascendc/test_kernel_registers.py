@@ -29,7 +29,7 @@ def test_a_store_skips_the_lanes_past_the_tail():
 
 def test_stepped_addresses_and_counts_end_with_the_vector_scope():
     turn = [A[:100], np.full(28, -1)]
-    check("scopes", (A[:128],), [*turn, *turn, A[[0, 1, 3, 4, 6, 7, 9, 10]]])
+    check("scopes", (A[:128],), [*turn, *turn, A[[0, 1, 3, 4, 6, 7, 9, 10]], A[12:76], A[12:76]])
 
 
 def test_inactive_lanes_become_zero_but_move_merges():

@@ -19,6 +19,7 @@ MPFR = SimpleNamespace(
     tanh=gmpy2.tanh,
     erf=gmpy2.erf,
     abs=abs,
+    div=lambda a, b: a / b,
     max=max,
     pow=lambda x, n: x**n,
     sigmoid=lambda x: 1 / (1 + gmpy2.exp(-x)),
@@ -116,3 +117,23 @@ def random_formula(seed):
 @pytest.mark.parametrize("seed", range(25))
 def test_a_random_formula_is_enclosed(seed):
     assert misses(random_formula(seed))[0] == 0
+
+
+FACTORS = {
+    "half": lambda m, y: y / 2,
+    "negated": lambda m, y: -(y * 0.3),
+    "computed constant": lambda m, y: m.div(3.0, 2.0),
+    "negated constant": lambda m, y: -m.div(3.0, 2.0),
+}
+GATES = {
+    "tanh": lambda m, x: 1 + m.tanh(x),
+    "logistic": lambda m, x: -2 * (1 / (1 + m.exp(x))),
+    "mish": lambda m, x: m.tanh(m.ln(1 + m.exp(x))) * 2,
+}
+
+
+@pytest.mark.parametrize("gate", GATES)
+@pytest.mark.parametrize("factor", FACTORS)
+def test_each_constant_around_a_gate_counts_once(factor, gate):
+    missed, known = misses(lambda m, x, y: FACTORS[factor](m, y) * GATES[gate](m, x) * 5.0)
+    assert (missed, known > 0.6) == (0, True)

@@ -73,6 +73,15 @@ CASE(scopes) {
         }
     }
     io.out(pairs, 8);
+
+    AddrReg offset = CreateAddrReg<float>(0, 0);
+    for (int turn = 0; turn < 2; ++turn) {
+        __VEC_SCOPE__ {
+            RegTensor<float> x;
+            UnalignReg reading;
+            LoadUnAlign(x, reading, from, offset, 8), emit(io, x);
+        }
+    }
 }
 
 CASE(masks) {

@@ -310,6 +310,7 @@ PL_STORES(DataCopy)
     template <typename T = DefaultType, PL_VECTOR U>                                                        \
     void Load(U& dst, UnalignReg&, T*& address, AddrReg& offset, uint32_t stride) {                         \
         precisionlab::load(dst.lanes, precisionlab::shifted(address, offset.offset), precisionlab::kWhole); \
+        precisionlab::VectorScope::keep(&offset.offset, sizeof(offset.offset));                             \
         offset.offset += stride * sizeof(T);                                                                \
     }                                                                                                       \
     template <typename T = DefaultType, PostLiteral = PostLiteral::POST_MODE_UPDATE, PL_VECTOR U>           \
