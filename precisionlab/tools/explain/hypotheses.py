@@ -85,11 +85,21 @@ class Hypotheses:
             ("casts", "twice"): any(entry.format is FP64 for entry in casts),
             ("fusion", "split"): any(fused),
             ("fusion", "fused"): not all(fused),
-            ("fusion", "contracted"): self.has("mul") and self.has("add", "sub"),
+            ("fusion", "contracted"): self._adds_a_product(),
             ("order", "sequential"): self.has("reduce_sum", "cumsum"),
             ("order", "pairwise"): self.has("reduce_sum", "cumsum"),
         }
         return [departure for departure, matters in possible.items() if matters]
+
+    def _adds_a_product(self) -> bool:
+        products: set[int] = set()
+        for number, instr in enumerate(self.program.instructions):
+            op, takes_one = instr.computes and self.chip.describe(instr).op, products.intersection(instr.args)
+            if takes_one and op in ("add", "sub"):
+                return True
+            if op == "mul" or (takes_one and not instr.computes):
+                products.add(number)
+        return False
 
     def undeclared(self, output: str) -> Iterator[tuple[str, Any]]:
         """Further departures: settings that the user may have left out. Among equals the first is named."""
