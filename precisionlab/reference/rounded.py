@@ -21,6 +21,8 @@ from precisionlab.reference.real_form import Reals
 
 _DOUBT = np.uint32(0xFFFFFFFF)
 _NAN = np.uint32(0x7FFFFFFF)
+_WORTH_COMPILING = 1 << 14
+"""Fewer elements take the loop for every mode, which a small job needs anyway for the other models."""
 _TIE = 1 << 28
 """The low 29 bits of a float64 that lies halfway between two normal fp32 numbers."""
 _LARGEST_ORDINARY_EXPONENT = int(np.float32(87).view(np.uint32))
@@ -203,7 +205,9 @@ def round_function(name: str, x: Array, format: Format, mode: int, flush: bool =
     direction = None if mode == RINT else mode
     threshold = format.smallest_normal if flush else 0.0
     out = np.empty_like(x)
-    nearest = _NEAREST_ON_TILES if isinstance(x, Tile) else _NEAREST_FP32
+    nearest = (
+        _NEAREST_ON_TILES if isinstance(x, Tile) else _NEAREST_FP32 if x.size >= _WORTH_COMPILING else {}
+    )
     quick = nearest.get(name) if format is FP32 and mode == RINT else None
     if quick and not call(quick, x, np.float32(threshold), out):
         return out
