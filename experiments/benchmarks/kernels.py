@@ -40,6 +40,15 @@ def elu(x):
     return np.where(x > 0, x, np.exp(x) - 1)
 
 
+def softplus(x):
+    return np.log(1 + np.exp(x))
+
+
+def gelu_gradient(x):
+    bent = np.tanh(0.7978845608 * (x + 0.044715 * x * x * x))
+    return 0.5 * (1 + bent) + 0.5 * x * (1 - bent * bent) * 0.7978845608 * (1 + 0.134145 * x * x)
+
+
 def row_mean(x):
     return x.sum(axis=-1, keepdims=True) * (1 / x.shape[-1])
 
@@ -56,6 +65,11 @@ def rms_norm(x, gamma):
 def softmax(x):
     weights = np.exp(x - x.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def log_softmax(x):
+    shifted = x - x.max(axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
 def compare(title, formula, x, *parameters, inputs=None):
@@ -84,7 +98,7 @@ def compare(title, formula, x, *parameters, inputs=None):
 
 def main():
     x = UNIFORM.array("fp32")
-    for formula in (sigmoid, gelu, gelu_by_tanh, mish, mish_by_exp, elu):
+    for formula in (sigmoid, gelu, gelu_by_tanh, mish, mish_by_exp, elu, softplus, gelu_gradient):
         compare(f"{formula.__name__}, generated", formula, x, inputs=UNIFORM)
         compare(f"{formula.__name__}, given", formula, x)
     rows = x.reshape(-1, ROW)
@@ -92,6 +106,9 @@ def main():
     compare("layer_norm", layer_norm, rows, gamma, beta)
     compare("rms_norm", rms_norm, rows, gamma)
     compare("softmax", softmax, rows)
+    compare("softmax, half masked", softmax, np.where(np.arange(ROW) < ROW // 2, rows, -np.inf))
+    compare("log_softmax", log_softmax, rows)
+    compare("log_softmax, one far ahead", log_softmax, np.where(np.arange(ROW) == 0, 60, rows))
 
 
 if __name__ == "__main__":

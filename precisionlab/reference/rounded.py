@@ -22,7 +22,7 @@ from precisionlab.reference.real_form import Reals
 _DOUBT = np.uint32(0xFFFFFFFF)
 _NAN = np.uint32(0x7FFFFFFF)
 _WORTH_COMPILING = 1 << 14
-"""Fewer elements take the loop for every mode, which a small job needs anyway for the other models."""
+"""Fewer elements take the loop for every mode, which a printed sweep needs anyway for the other models."""
 _TIE = 1 << 28
 """The low 29 bits of a float64 that lies halfway between two normal fp32 numbers."""
 _LARGEST_ORDINARY_EXPONENT = int(np.float32(87).view(np.uint32))
