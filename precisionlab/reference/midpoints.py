@@ -45,7 +45,6 @@ class _Known(NamedTuple):
     number: float | None = None
     """If it is exactly this constant."""
     scaled: _Scaled | None = None
-    above: float = -math.inf
     ceiling: Parts | None = None
     """A value of strictly greater magnitude, unless both are zero or this one's radius is."""
     tanh_of: Parts | None = None
@@ -114,7 +113,7 @@ class Midpoints:
     def _apply(self, op: str, *operands: Parts, **attrs: Any) -> Parts:
         op = "mul" if op == "gate" else op  # they differ only at an infinity
         value, known = self._enclosed(op, operands, attrs), list(map(self._of, operands))
-        if op == "tanh" and (grown := known[0].log1p_of) and self._of(grown).above >= 0:
+        if op == "tanh" and (grown := known[0].log1p_of) and self._of(grown).op == "exp":
             value = self._apply("times_tanh_of_log1p", self._constant(value[0], 1), grown)
         if op == "sigmoid":
             self._with(value, gate=("over_one_plus_exp", self._times(-1, operands[0])))
@@ -127,11 +126,7 @@ class Midpoints:
             return self._with(value, log1p_of=operands[0])
         if op in ("neg", "abs"):
             return self._with(value, ceiling=known[0].ceiling, tanh_of=known[0].tanh_of)
-        if op == "exp":
-            return self._with(value, above=0.0)
-        if op == "add" and {(own.number, own.above) for own in known} == {(1, -math.inf), (None, 0)}:
-            return self._with(value, above=1.0)
-        if op in _GATES or (op == "div" and known[1].above == 1):
+        if op in _GATES:
             return self._with(value, ceiling=known[0].ceiling or operands[0])
         if op == "mul" and any(own.ceiling for own in known):
             limits = [own.ceiling or operand for own, operand in zip(known, operands, strict=True)]

@@ -40,7 +40,7 @@ class Scratch(NamedTuple):
     pause: Array
     """How many tiles will not be tried as plain, and how many the next failure costs."""
     digest: Array
-    """One total, over the blocks whose indices count up. Hashing a tile in the cache is cheaper."""
+    """One total, over the blocks that are not late. Hashing a tile in the cache is cheaper."""
 
     @classmethod
     def new(cls) -> "Scratch":
@@ -83,11 +83,8 @@ def _fp32_rank(x: np.float32) -> np.int32:
 def _note_steps(got: Array, found: Found, grid: Grid, steps: Array, rows: Array) -> None:
     """Only within a binade are the steps the rounded error, which the records follow."""
     want, _, _, keys, places = found
-    has_fp32_range, most, spare_bits = (
-        grid.emin == -126,
-        rows.ravel()[MAX_STEPS:],
-        23 - grid.fraction_bits & 31,
-    )
+    has_fp32_range, spare_bits = grid.emin == -126, 23 - grid.fraction_bits & 31
+    most = rows.ravel()[MAX_STEPS:]
     for i in range(got.size if has_fp32_range else 0):
         y, c = _fp32_rank(got[i]), _fp32_rank(want[i])
         steps[i] = u32(u32(max(y, c) - min(y, c)) >> spare_bits)
@@ -286,8 +283,10 @@ def count(
     if late:
         finish(scratch, to)
         scratch.records[:] = scratch.table.limits[:] = ONE
-    left = np.empty(output.values.size, np.int64)
-    return left[: _count_block(_block_of(output, late), bounds, driver, scratch, to, squares, left)].copy()
+    block, left = _block_of(output, late), np.empty(output.values.size, np.int64)
+    if block.indices.size and not late:
+        scratch.digest[:] += u64(counting.digest_scattered(block.got, block.indices))
+    return left[: _count_block(block, bounds, driver, scratch, to, squares, left)].copy()
 
 
 def finish(scratch: Scratch, to: Counters) -> None:

@@ -100,8 +100,6 @@ class Tally:
         if not is_hot:
             self._score(output, enclosure, self._set_all_aside(output, flat(widen(output.values))))
             return
-        if output.indices is not None:
-            self._digest += int(counting.digest_scattered(flat(widen(output.values)), output.indices))
         left = self._count_ordinary(output, enclosure.pending or (enclosure.lo, enclosure.hi))
         if enclosure.pending is None:
             self._score(output, enclosure, left)

@@ -92,12 +92,13 @@ class Hypotheses:
         return [departure for departure, matters in possible.items() if matters]
 
     def _adds_a_product(self) -> bool:
+        ops = {number: entry.op for number, (_, entry) in zip(self.program.steps, self.steps, strict=True)}
         products: set[int] = set()
         for number, instr in enumerate(self.program.instructions):
-            op, takes_one = instr.computes and self.chip.describe(instr).op, products.intersection(instr.args)
+            op, takes_one = ops.get(number), products.intersection(instr.args)
             if takes_one and op in ("add", "sub"):
                 return True
-            if op == "mul" or (takes_one and not instr.computes):
+            if op == "mul" or (takes_one and op is None):
                 products.add(number)
         return False
 

@@ -66,8 +66,7 @@ void step_bytes(T*& address, int64_t bytes) {
 
 template <typename T>
 void step_elements(T*& address, int64_t elements) {
-    VectorScope::keep(&address, sizeof(address));
-    address += elements;
+    step_bytes(address, elements * int64_t(sizeof(T)));
 }
 
 // An address is aligned to a block, or to all that is moved if that is less.
